@@ -213,7 +213,9 @@ impl Engine {
     pub async fn run_due_timers(&self) -> Result<()> {
         jobs::timers::run_due(self.core()).await?;
         jobs::sweep::run_due(self.core()).await?;
-        jobs::trim::run_due(self.core()).await
+        jobs::trim::run_due(self.core()).await?;
+        jobs::reclaim::forget_dedup_keys(self.core());
+        Ok(())
     }
 
     /// Log syncs since the start.

@@ -9,9 +9,10 @@ use serde::de::DeserializeOwned;
 
 use crate::format::body::Body;
 use crate::format::entry::{Entry, Header, Shelf, Tally};
+use crate::format::ids::Id;
 use crate::format::keys::{Family, KeyReader, Kind, Span};
 use crate::format::places::Places;
-use crate::format::record::{KeyTimer, Prepared, Remembered};
+use crate::format::record::{Prepared, Remembered};
 use crate::format::{Totals, decode, encode_into};
 use crate::read::message::Receipt;
 use crate::read::pattern::Pattern;
@@ -30,7 +31,7 @@ pub fn samples(engine: &Engine, scratch: &Path) -> Result<Vec<Vec<u8>>> {
     Mark::open(scratch)?.write(1)?;
     let mark = std::fs::read(scratch.join("mark"))?;
     let mut samples = vec![sample(MARK, &mark), sample(RECEIPT, &[1; 37]), sample(PATTERN, b"order_1%7 order_117")];
-    for family in [Family::Index, Family::Contents] {
+    for family in Family::ALL {
         let both = |key: &[u8], value: &[u8]| Ok([sample(KEY, key), sample(key[0], value)]);
         samples
             .extend(engine.core().services.store.reader().collect(&Span::family(family), usize::MAX, both)?.concat());
@@ -58,7 +59,7 @@ pub fn read_sample(sample: &[u8], scratch: &Path) -> Result<()> {
         _ if is(Kind::Queue) => round_trip::<Queue>(bytes).map(drop),
         _ if is(Kind::Tally) => round_trip::<Tally>(bytes).map(drop),
         _ if is(Kind::Header) || is(Kind::Staged) => round_trip::<Header>(bytes).map(drop),
-        _ if is(Kind::Timer) => round_trip::<KeyTimer>(bytes).map(drop),
+        _ if is(Kind::Timer) => round_trip::<Id>(bytes).map(drop),
         _ if is(Kind::Dedup) => round_trip::<Remembered>(bytes).map(drop),
         _ => Ok(()),
     }

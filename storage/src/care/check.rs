@@ -12,7 +12,7 @@ use crate::format::decode;
 use crate::format::entry::{Counts, Entry, Header, Phase, Shelf};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::{Family, Key, KeyReader, Kind, Span};
-use crate::format::record::{KeyTimer, Remembered};
+use crate::format::record::Remembered;
 use crate::store::Store;
 use crate::store::open::Purpose;
 use crate::store::reader::{BodyWalker, Read, Reader};
@@ -28,6 +28,7 @@ pub struct Census {
     pub roles: usize,
     pub types: usize,
     pub prepared: usize,
+    /// With those whose window has ended and that no compaction has met yet.
     pub dedup_keys: u64,
 }
 
@@ -42,9 +43,9 @@ pub(super) fn verify(store: &Store, report: &mut dyn FnMut(Progress)) -> Result<
 }
 
 pub(super) fn verify_checksums(store: &Store, report: &mut dyn FnMut(Progress)) -> Result<()> {
-    let families = [Family::Index, Family::Contents];
-    let mut count = Counter::start("verifying checksums", families.map(|it| store.file_bytes(it)).iter().sum(), report);
-    for family in families {
+    let bytes = Family::ALL.map(|family| store.file_bytes(family)).iter().sum();
+    let mut count = Counter::start("verifying checksums", bytes, report);
+    for family in Family::ALL {
         each(store.reader(), &Span::family(family), |key, value| {
             count.add(key.len() + value.len());
             Ok(())
@@ -119,7 +120,7 @@ impl Balance {
 
         self.add(&Key::Header(entry.run).encode(), 1);
         for moment in entry.deadlines(entry.places()) {
-            self.add(&Key::EntryTimer(moment, address).encode(), 1);
+            self.add(&Key::Timer(moment, address).encode(), 1);
         }
         for shelf in Shelf::BOTH {
             for (correlation, _) in body.correlations(entry.places_on(shelf)) {
@@ -159,11 +160,8 @@ impl Balance {
         ensure(bytes == totals.live_bytes, || format!("runs take {bytes} bytes, and {totals:?}"))?;
 
         for kind in [Kind::Timer, Kind::Correlation, Kind::Body, Kind::Payload] {
-            each(reader, &Span::all(kind), |key, value| {
-                let is_its_key = |timer: KeyTimer| *Key::DedupTimer(timer.until, timer.sequence).encode() == *key;
-                if kind != Kind::Timer || !decode(value).is_ok_and(is_its_key) {
-                    self.add(key, -1);
-                }
+            each(reader, &Span::all(kind), |key, _| {
+                self.add(key, -1);
                 Ok(())
             })?;
         }

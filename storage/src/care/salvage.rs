@@ -18,7 +18,7 @@ use crate::format::entry::{Entry, Tally};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::{Key, KeyReader, Kind, Span};
 use crate::format::places::Places;
-use crate::format::record::{KeyTimer, Prepared, Remembered};
+use crate::format::record::{Prepared, Remembered};
 use crate::store::Store;
 use crate::store::directory::NewStore;
 use crate::store::open::Purpose;
@@ -241,12 +241,6 @@ impl Copy<'_> {
             let mut key = KeyReader::new(key);
             if !losses.broken_runs.contains(&remembered.message.run()) {
                 new.adopt_dedup_key(key.id()?, key.text()?, &remembered);
-            }
-            Ok(())
-        })?;
-        self.each(Kind::Timer, |new, _, key, timer: KeyTimer| {
-            if *Key::DedupTimer(timer.until, timer.sequence).encode() == *key {
-                new.adopt_dedup_timer(&timer);
             }
             Ok(())
         })

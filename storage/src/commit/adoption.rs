@@ -11,7 +11,7 @@ use crate::format::entry::{Entry, Header, Phase, Tally};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::Key;
 use crate::format::places::Places;
-use crate::format::record::{Claim, Cohort, Consumer, KeyTimer, NewRun, Outline, Prepared, Remembered};
+use crate::format::record::{Claim, Cohort, Consumer, NewRun, Outline, Prepared, Remembered};
 use crate::{Grant, Name, PayloadType, Queue, QueueTable, Result, Role, RoleOptions, TableSpec, UserType};
 
 const STRAYS_QUEUE: &str = "lost_and_found";
@@ -152,11 +152,6 @@ impl Applier<'_> {
 
     pub fn adopt_dedup_key(&mut self, queue: Id, key: &str, remembered: &Remembered) {
         self.batch.put(Key::Dedup { queue, key }, remembered);
-    }
-
-    pub fn adopt_dedup_timer(&mut self, timer: &KeyTimer) {
-        self.adopt_totals(Totals { sequence: timer.sequence, ..Totals::default() });
-        self.batch.put(Key::DedupTimer(timer.until, timer.sequence), timer);
     }
 
     pub fn batch_bytes(&self) -> usize {

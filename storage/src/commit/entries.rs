@@ -64,10 +64,10 @@ impl Applier<'_> {
     fn move_timers(&mut self, address: Address, queue: Option<Id>, old: Option<&Entry>, new: Option<&Entry>) {
         let [old, new] = [old, new].map(|entry| entry.map(|entry| entry.deadlines(Places::ALL)).unwrap_or_default());
         for &moment in old.iter().filter(|moment| new.binary_search(moment).is_err()) {
-            self.batch.delete(Key::EntryTimer(moment, address));
+            self.batch.delete(Key::Timer(moment, address));
         }
         for &moment in new.iter().filter(|moment| old.binary_search(moment).is_err()) {
-            self.batch.put(Key::EntryTimer(moment, address), &queue.unwrap_or_default());
+            self.batch.put(Key::Timer(moment, address), &queue.unwrap_or_default());
             self.note_timer(moment);
         }
     }

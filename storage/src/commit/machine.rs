@@ -150,7 +150,6 @@ pub struct Applier<'a> {
     pub(super) deleted_entries: HashSet<Address>,
     pub(super) deleted_headers: HashSet<RunId>,
     pub(super) written_bodies: HashMap<RunId, Arc<Body>>,
-    pub(super) written_keys: HashSet<(Id, Arc<str>)>,
     touched_consumers: Vec<Id>,
 }
 
@@ -169,7 +168,6 @@ impl<'a> Applier<'a> {
             deleted_entries: HashSet::default(),
             deleted_headers: HashSet::default(),
             written_bodies: HashMap::default(),
-            written_keys: HashSet::default(),
             touched_consumers: Vec::new(),
         }
     }
@@ -183,7 +181,6 @@ impl<'a> Applier<'a> {
             Record::Prepare(prepared) => self.prepare(prepared)?,
             Record::Catalog { by, change } => self.change_catalog(by, change)?,
             Record::Superuser { id, name, verifier } => self.set_superuser(id, name, verifier),
-            Record::ForgetKeys(timers) => self.forget_keys(timers)?,
             Record::Sweep { consumer, entries, done } => self.sweep(consumer, entries, done)?,
             Record::Trim { run, claimants } => self.trim(run, &claimants)?,
         }

@@ -249,7 +249,7 @@ fn weight(record: &Record, machine: &Machine) -> usize {
         }
         Record::Stage(runs) => runs.iter().map(|(_, contents)| contents.bytes()).sum(),
         Record::Catalog { .. } | Record::Superuser { .. } | Record::Trim { .. } => ENTRY_WEIGHT,
-        Record::ForgetKeys(_) | Record::Sweep { .. } => MAX_IN_PLACE_WEIGHT + 1,
+        Record::Sweep { .. } => MAX_IN_PLACE_WEIGHT + 1,
     }
 }
 

@@ -1,9 +1,9 @@
-//! Applying a transaction's work, at once or in two phases, and its dedup keys.
+//! Applying a transaction's work, at once or in two phases.
 
 use super::machine::Applier;
 use crate::format::keys::Key;
-use crate::format::record::{KeyTimer, NewKey, Prepared, Remembered, Work};
-use crate::{Error, Result, Timestamp};
+use crate::format::record::{NewKey, Prepared, Remembered, Work};
+use crate::{Error, Result};
 
 impl Applier<'_> {
     fn check_queues(&self, work: &Work) -> Result<()> {
@@ -26,8 +26,9 @@ impl Applier<'_> {
             }
             changed += self.change(change)?;
         }
-        for keys in work.keys.chunk_by(|a, b| a.queue == b.queue).flat_map(|keys| keys.chunks(KEYS_PER_TIMER)) {
-            self.remember_keys(keys);
+        for NewKey { queue, key, message } in work.keys {
+            let until = self.now.after(self.machine.queues[&queue].settings.dedup_window);
+            self.batch.put(Key::Dedup { queue, key: &key }, &Remembered { message, until });
         }
         for run in work.abandoned {
             self.abandon(run);
@@ -53,38 +54,4 @@ impl Applier<'_> {
         self.batch.delete(Key::Prepared(info.id));
         self.commit(if commit { work } else { work.undone() })
     }
-
-    /// `keys` are all of one queue.
-    fn remember_keys(&mut self, keys: &[NewKey]) {
-        let queue = keys[0].queue;
-        let until = self.now.after(self.machine.queues[&queue].settings.dedup_window);
-        for NewKey { key, message, .. } in keys {
-            self.batch.put(Key::Dedup { queue, key }, &Remembered { message: *message, until });
-            self.written_keys.insert((queue, key.clone()));
-        }
-        if until != Timestamp::NEVER {
-            let sequence = self.next_sequence();
-            let keys = keys.iter().map(|new| new.key.clone()).collect();
-            self.batch.put(Key::DedupTimer(until, sequence), &KeyTimer { until, sequence, queue, keys });
-            self.note_timer(until);
-        }
-    }
-
-    pub(super) fn forget_keys(&mut self, timers: Vec<KeyTimer>) -> Result<()> {
-        for KeyTimer { until, sequence, queue, keys } in timers {
-            for key in keys {
-                let stored = self.store.reader().get::<Remembered>(Key::Dedup { queue, key: &key })?;
-                if stored.is_some_and(|stored| stored.until == until)
-                    && !self.written_keys.contains(&(queue, key.clone()))
-                {
-                    self.batch.delete(Key::Dedup { queue, key: &key });
-                }
-            }
-            self.batch.delete(Key::DedupTimer(until, sequence));
-        }
-        Ok(())
-    }
 }
-
-/// Keeps each step of forgetting small.
-const KEYS_PER_TIMER: usize = 128;

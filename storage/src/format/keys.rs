@@ -1,5 +1,7 @@
 //! Every key in the store. Numbers are big-endian with the sign flipped, so that bytes sort as values do.
 
+use std::ops::Range;
+
 use bytes::Buf;
 use smallvec::SmallVec;
 
@@ -13,11 +15,16 @@ pub type KeyBytes = SmallVec<[u8; 64]>;
 pub const CORRELATION_END: u8 = 0xff;
 const POSITION_BYTES: usize = 20;
 
-/// Message bytes have a column family to themselves, so that compacting the index does not rewrite them.
+/// Message bytes and dedup keys have column families to themselves, so that compacting the index does not rewrite them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
     Index,
     Contents,
+    Dedup,
+}
+
+impl Family {
+    pub const ALL: [Family; 3] = [Family::Index, Family::Contents, Family::Dedup];
 }
 
 /// The first byte of each key.
@@ -46,7 +53,11 @@ pub enum Kind {
 
 impl Kind {
     pub fn family(self) -> Family {
-        if matches!(self, Kind::Body | Kind::Payload) { Family::Contents } else { Family::Index }
+        match self {
+            Kind::Body | Kind::Payload => Family::Contents,
+            Kind::Dedup => Family::Dedup,
+            _ => Family::Index,
+        }
     }
 }
 
@@ -82,9 +93,7 @@ pub enum Key<'a> {
     /// Nothing. It says that the entry has a message with this correlation, ready or not as `shelf` says.
     Correlation { shelf: Shelf, correlation: &'a str, address: Address },
     /// `Id` of the entry's queue
-    EntryTimer(Timestamp, Address),
-    /// `KeyTimer`
-    DedupTimer(Timestamp, u64),
+    Timer(Timestamp, Address),
     /// `Remembered`
     Dedup { queue: Id, key: &'a str },
     /// A `Body`'s bytes
@@ -110,7 +119,7 @@ impl Key<'_> {
             Key::Entry(..) => Kind::Entry,
             Key::Header(_) => Kind::Header,
             Key::Correlation { .. } => Kind::Correlation,
-            Key::EntryTimer(..) | Key::DedupTimer(..) => Kind::Timer,
+            Key::Timer(..) => Kind::Timer,
             Key::Dedup { .. } => Kind::Dedup,
             Key::Body(_) => Kind::Body,
             Key::Payload(_) => Kind::Payload,
@@ -136,9 +145,7 @@ impl Key<'_> {
                     .bytes(&[CORRELATION_END])
                     .position(address.position)
             }
-            Key::EntryTimer(moment, address) => key.moment(moment).id(address.consumer).position(address.position),
-            // No consumer has id zero.
-            Key::DedupTimer(moment, sequence) => key.moment(moment).id(0).id(sequence),
+            Key::Timer(moment, address) => key.moment(moment).id(address.consumer).position(address.position),
             Key::Dedup { queue, key: text } => key.id(queue).bytes(text.as_bytes()),
             Key::Payload(message) => key.bytes(&message.0),
         }
@@ -196,6 +203,11 @@ impl Span {
 
     pub fn family(family: Family) -> Span {
         Span { family, start: KeyBytes::new(), end: KeyBytes::from_slice(&[u8::MAX]) }
+    }
+
+    pub fn timers(moments: Range<Timestamp>) -> Span {
+        let [start, end] = [moments.start, moments.end].map(|moment| KeyWriter::new(Kind::Timer).moment(moment).0);
+        Span { family: Kind::Timer.family(), start, end }
     }
 
     pub fn tallies(queue: Id) -> Span {

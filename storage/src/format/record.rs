@@ -37,8 +37,6 @@ pub enum Record {
         name: String,
         verifier: String,
     },
-    /// Deletes the dedup keys that these timers list, unless they have been used again.
-    ForgetKeys(Vec<KeyTimer>),
     /// Deletes entries of a retired consumer. `done` says that no more remain.
     Sweep {
         consumer: Id,
@@ -192,20 +190,11 @@ pub struct NewKey {
     pub message: MessageId,
 }
 
-/// What is stored under a dedup key.
+/// What is stored under a dedup key. From `until` on it counts as absent, and a compaction may drop it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Remembered {
     pub message: MessageId,
     pub until: Timestamp,
-}
-
-/// The dedup keys that one commit gave one queue, and when their window ends.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct KeyTimer {
-    pub until: Timestamp,
-    pub sequence: u64,
-    pub queue: Id,
-    pub keys: Vec<Arc<str>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -16,6 +16,7 @@ use crate::{Error, Result};
 /// Messages that one step of a long job touches, so that others' commits are never far behind it.
 pub const STEP_MESSAGES: usize = 1024;
 const TICK: Duration = Duration::from_secs(1);
+const FORGETTING_PERIOD: Duration = Duration::from_secs(30);
 
 /// Starts every job. They end when the engine stops.
 pub fn start(core: &Arc<Core>, tasks: &mut JoinSet<()>) {
@@ -27,6 +28,12 @@ pub fn start(core: &Arc<Core>, tasks: &mut JoinSet<()>) {
             core.reserve.measure();
             trim::run_due(&core).await?;
             reclaim::run_if_quiet(&core);
+        }
+    });
+    spawn(core, tasks, |core| async move {
+        loop {
+            reclaim::forget_dedup_keys(&core);
+            core.stop.unless_fired(tokio::time::sleep(FORGETTING_PERIOD)).await?;
         }
     });
     spawn(core, tasks, |core| async move {

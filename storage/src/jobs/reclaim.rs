@@ -1,4 +1,4 @@
-//! Gives disk space back after a backlog has drained.
+//! Gives disk space back after a backlog has drained, or dedup keys have lapsed.
 //!
 //! Under load RocksDB compacts by itself. Once the load has ended, nothing would make it.
 
@@ -37,6 +37,24 @@ impl Space {
     }
 }
 
+/// Lets compactions drop the dedup keys that have lapsed, and starts one if that is most of them.
+pub fn forget_dedup_keys(core: &Core) {
+    let store = &core.services.store;
+    store.let_lapse(core.clock.now());
+    let bytes = store.file_bytes(Family::Dedup);
+    if bytes >= core.services.tuning.reclaim_bytes as u64 && has_room_to_compact(core, bytes) {
+        tokio::task::block_in_place(|| {
+            if store.lapsed_bytes() > bytes / 2 {
+                store.compact(Family::Dedup);
+            }
+        });
+    }
+}
+
+fn has_room_to_compact(core: &Core, live_bytes: u64) -> bool {
+    core.reserve.measure() > 2 * live_bytes.min(MAX_COMPACTION_BYTES)
+}
+
 /// Compacts only when most of the files are garbage, so the cost stays in proportion to what is gained, or when the
 /// disk is so full that any gain is worth it. A compaction that would fill the disk is left until more has been freed.
 pub fn run_if_quiet(core: &Core) {
@@ -47,12 +65,12 @@ pub fn run_if_quiet(core: &Core) {
     let mostly_garbage = || store.file_bytes(Family::Contents) > 2 * space.live_bytes() + worthwhile;
     if lately < worthwhile / QUIET_DIVISOR
         && (freed >= worthwhile && mostly_garbage() || freed >= worthwhile / QUIET_DIVISOR && core.reserve.is_low())
-        && core.reserve.measure() > 2 * space.live_bytes().min(MAX_COMPACTION_BYTES)
+        && has_room_to_compact(core, space.live_bytes())
     {
         space.freed_since_compaction.store(0, Ordering::Relaxed);
         tokio::task::block_in_place(|| {
             store.compact(Family::Contents);
-            // A larger index is mostly of other things, such as dedup keys.
+            // A larger index is mostly of other things, such as another queue's correlations.
             if store.file_bytes(Family::Index) <= freed || core.reserve.is_low() {
                 store.compact(Family::Index);
             }

@@ -1,4 +1,4 @@
-//! The one job that acts on time: delays, expiry, retries, leases, retention and dedup windows.
+//! The one job that acts on time: delays, expiry, retries, leases and retention.
 //!
 //! It reads the timer index onward from where it last stopped, so it does not pass the keys that it has deleted.
 //! Whoever adds a timer, or releases places that it had to skip, sets the alarm, which also winds it back.
@@ -14,8 +14,8 @@ use crate::engine::Core;
 use crate::format::decode;
 use crate::format::entry::Entry;
 use crate::format::ids::Address;
-use crate::format::keys::{Key, KeyReader, Span};
-use crate::format::record::{Action, KeyTimer, Record};
+use crate::format::keys::{KeyReader, Span};
+use crate::format::record::Action;
 use crate::live::guards::Hold;
 use crate::store::reader::{Read, Reader};
 use crate::{Result, Timestamp};
@@ -93,7 +93,6 @@ pub async fn run_due(core: &Core) -> Result<()> {
 #[derive(Default)]
 struct Step {
     holds: Vec<Hold>,
-    keys: Vec<KeyTimer>,
     messages: usize,
     /// The first timer that is not due, if the step got that far.
     next: Option<Timestamp>,
@@ -102,14 +101,11 @@ struct Step {
 /// Returns when to look again.
 async fn pass(core: &Core, from: Timestamp, now: Timestamp) -> Result<Timestamp> {
     let horizon = now.after(LOOKAHEAD);
-    let mut span = Span::between(Key::DedupTimer(from.min(now), 0), Key::DedupTimer(horizon, 0));
+    let mut span = Span::timers(from.min(now)..horizon);
     loop {
         core.stop.check()?;
         let step = core.services.store.read_slowly(|reader| gather(core, reader, &mut span, now)).await?;
         core.commit_holds(step.holds, Action::Advance).await?;
-        if !step.keys.is_empty() {
-            core.commits.commit(Record::ForgetKeys(step.keys)).await?;
-        }
         if step.messages < STEP_MESSAGES {
             return Ok(step.next.unwrap_or(horizon));
         }
@@ -127,11 +123,7 @@ fn gather(core: &Core, reader: Reader<'_>, span: &mut Span, now: Timestamp) -> R
             step.next = Some(moment);
             return Ok(ControlFlow::Break(()));
         }
-        if consumer == 0 {
-            let timer: KeyTimer = decode(value)?;
-            step.messages += timer.keys.len();
-            step.keys.push(timer);
-        } else if let Some(queue) = core.queue_by_id(decode(value)?) {
+        if let Some(queue) = core.queue_by_id(decode(value)?) {
             let address = Address { consumer, position: parts.position()? };
             let due = |entry: &Entry| entry.places_where(|state| state.deadline() <= now);
             let hold = Hold::pick_unread(&queue, reader, address, (None, now), due)?;

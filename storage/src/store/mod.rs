@@ -3,6 +3,7 @@
 pub mod backups;
 mod damage;
 pub mod directory;
+mod lapse;
 pub mod mark;
 pub mod open;
 mod options;
@@ -20,6 +21,7 @@ use rocksdb::{
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
+use self::lapse::Lapse;
 use self::mark::Mark;
 pub use self::options::MAX_COMPACTION_BYTES;
 use self::reader::{Fault, Reach, Read, Reader};
@@ -39,6 +41,7 @@ pub struct Store {
     /// For point reads without a snapshot, by [`Reach`].
     point_reads: [ReadOptions; 2],
     bodies: BodyCache,
+    lapse: Lapse,
     /// Bounds the threads that slow reads occupy.
     slow_reads: Semaphore,
     syncs: AtomicU64,
@@ -48,6 +51,8 @@ pub struct Store {
 }
 
 type BodyCache = quick_cache::sync::Cache<RunId, Arc<Body>, BodyWeight, foldhash::fast::RandomState>;
+
+type Families<'a> = [&'a ColumnFamily; Family::ALL.len()];
 
 #[derive(Clone)]
 struct BodyWeight;
@@ -60,7 +65,11 @@ impl Weighter<RunId, Arc<Body>> for BodyWeight {
 
 impl Store {
     fn family(&self, family: Family) -> &ColumnFamily {
-        self.db.cf_handle(options::family_name(family)).expect("both families are opened with the store")
+        self.db.cf_handle(options::family_name(family)).expect("every family is opened with the store")
+    }
+
+    fn families(&self) -> Families<'_> {
+        Family::ALL.map(|family| self.family(family))
     }
 
     /// Reads the newest state, from disk if need be. For threads that may block.
@@ -96,8 +105,7 @@ impl Store {
     pub fn batch(&self) -> Batch<'_> {
         Batch {
             writes: WriteBatch::with_capacity_bytes(16 << 10),
-            index: self.family(Family::Index),
-            contents: self.family(Family::Contents),
+            families: self.families(),
             value: Vec::with_capacity(128),
         }
     }
@@ -122,8 +130,7 @@ impl Store {
 
     /// Moves the log into table files, and starts a new one.
     fn flush(&self) -> Result<()> {
-        let families = [Family::Index, Family::Contents].map(|family| self.family(family));
-        self.db.flush_cfs_opt(&families, &FlushOptions::default()).map_err(from_rocksdb)
+        self.db.flush_cfs_opt(&self.families(), &FlushOptions::default()).map_err(from_rocksdb)
     }
 
     /// Whether RocksDB is holding writes back until its flushes and compactions catch up.
@@ -179,12 +186,15 @@ impl Store {
 /// Writes that become durable together.
 pub struct Batch<'a> {
     writes: WriteBatch,
-    index: &'a ColumnFamily,
-    contents: &'a ColumnFamily,
+    families: Families<'a>,
     value: Vec<u8>,
 }
 
-impl Batch<'_> {
+impl<'a> Batch<'a> {
+    fn family(&self, key: Key<'_>) -> &'a ColumnFamily {
+        self.families[key.kind().family() as usize]
+    }
+
     pub fn is_empty(&self) -> bool {
         self.writes.is_empty()
     }
@@ -196,22 +206,22 @@ impl Batch<'_> {
     pub fn put<T: Serialize>(&mut self, key: Key<'_>, value: &T) {
         self.value.clear();
         encode_into(value, &mut self.value);
-        self.writes.put_cf(self.index, key.encode(), &self.value);
+        self.writes.put_cf(self.family(key), key.encode(), &self.value);
     }
 
     pub fn delete(&mut self, key: Key<'_>) {
-        self.writes.delete_cf(self.index, key.encode());
+        self.writes.delete_cf(self.family(key), key.encode());
     }
 
     /// The key must not exist. See [`Batch::delete_contents`].
     pub fn put_contents(&mut self, key: Key<'_>, bytes: &[u8]) {
-        self.writes.put_cf(self.contents, key.encode(), bytes);
+        self.writes.put_cf(self.family(key), key.encode(), bytes);
     }
 
     /// A single delete vanishes together with the one put that it cancels, so a message consumed before the next
     /// flush leaves nothing in any table file.
     pub fn delete_contents(&mut self, key: Key<'_>) {
-        self.writes.single_delete_cf(self.contents, key.encode());
+        self.writes.single_delete_cf(self.family(key), key.encode());
     }
 }
 

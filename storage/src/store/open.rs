@@ -8,10 +8,11 @@ use quick_cache::sync::DefaultLifecycle;
 use rocksdb::{DB, DBRecoveryMode, WriteBatch, WriteOptions};
 use tokio::sync::Semaphore;
 
+use super::lapse::Lapse;
 use super::mark::Mark;
 use super::reader::Reach;
 use super::{BodyCache, BodyWeight, Store, directory, from_rocksdb, options};
-use crate::format::keys::Key;
+use crate::format::keys::{Family, Key};
 use crate::format::{FORMAT_VERSION, Totals, decode};
 use crate::{Error, Result, Tuning};
 
@@ -48,11 +49,12 @@ impl Store {
             recovered = inspected.as_ref().map_or(Ok(0), recovered_batches)?;
             Mark::check(directory, recovered)?;
         }
+        let lapse = Lapse::default();
         let (db, mark) = match inspected.filter(|_| purpose != Purpose::Write) {
             Some(db) => (db, None),
             None => {
                 let path = directory::database(directory);
-                let db = DB::open_cf_descriptors(&options::database(tuning), path, options::families(tuning));
+                let db = DB::open_cf_descriptors(&options::database(tuning), path, options::families(tuning, &lapse));
                 (db.map_err(from_rocksdb)?, Some(Mark::open(directory)?))
             }
         };
@@ -72,6 +74,7 @@ impl Store {
                 Default::default(),
                 DefaultLifecycle::default(),
             ),
+            lapse,
             slow_reads: Semaphore::new(SLOW_READ_THREADS),
             syncs: AtomicU64::new(0),
             write_hook: tuning.write_hook.clone(),
@@ -90,8 +93,10 @@ impl Store {
     fn write_format(&self) -> Result<()> {
         let mut batch = self.batch();
         batch.put(Key::Format, &FORMAT_VERSION);
-        // A repair finds only the families that have a table file, so this one must never be empty.
-        batch.writes.put_cf(batch.contents, Key::Format.encode(), []);
+        // A repair finds only the families that have a table file, so none may ever be empty.
+        for family in [Family::Contents, Family::Dedup] {
+            batch.writes.put_cf(self.family(family), Key::Format.encode(), []);
+        }
         self.write(batch)
     }
 
@@ -118,8 +123,9 @@ fn open_read_only(directory: &Path, tuning: &Tuning, purpose: Purpose) -> Result
     }
     // A first start that was killed may not have made every family.
     let present = DB::list_cf(&database, &path).map_err(from_rocksdb)?;
-    let (families, absent): (Vec<_>, Vec<_>) =
-        options::families(tuning).into_iter().partition(|family| present.iter().any(|name| name == family.name()));
+    let (families, absent): (Vec<_>, Vec<_>) = options::families(tuning, &Lapse::default())
+        .into_iter()
+        .partition(|family| present.iter().any(|name| name == family.name()));
     if purpose != Purpose::Write && !absent.is_empty() {
         return Err(Error::unusable(directory, "its store was never fully created"));
     }

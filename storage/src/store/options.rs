@@ -5,6 +5,7 @@ use rocksdb::{
     Options,
 };
 
+use super::lapse::Lapse;
 use crate::Tuning;
 use crate::format::keys::Family;
 
@@ -18,6 +19,7 @@ pub fn family_name(family: Family) -> &'static str {
     match family {
         Family::Index => rocksdb::DEFAULT_COLUMN_FAMILY_NAME,
         Family::Contents => "contents",
+        Family::Dedup => "dedup",
     }
 }
 
@@ -28,7 +30,7 @@ pub fn database(tuning: &Tuning) -> Options {
     // The stricter modes turn recycling off. The mark catches what this one lets through.
     options.set_wal_recovery_mode(DBRecoveryMode::PointInTime);
     options.set_recycle_log_file_num(RECYCLED_LOGS);
-    // Both families flush together, so each flush frees one whole log.
+    // All families flush together, so each flush frees one whole log.
     options.set_atomic_flush(true);
     options.set_max_total_wal_size(4 * tuning.memtable_bytes as u64);
     // There is one writer.
@@ -46,13 +48,14 @@ pub fn database(tuning: &Tuning) -> Options {
     options
 }
 
-pub fn families(tuning: &Tuning) -> [ColumnFamilyDescriptor; 2] {
+pub fn families(tuning: &Tuning, lapse: &Lapse) -> [ColumnFamilyDescriptor; Family::ALL.len()] {
     let cache = Cache::new_lru_cache(tuning.block_cache_bytes);
-    [Family::Index, Family::Contents].map(|family| {
+    Family::ALL.map(|family| {
         let mut table = BlockBasedOptions::default();
         table.set_block_cache(&cache);
-        table.set_block_size(if family == Family::Index { 4 << 10 } else { 16 << 10 });
-        table.set_bloom_filter(10.0, false);
+        table.set_block_size(if family == Family::Contents { 16 << 10 } else { 4 << 10 });
+        // Nearly every dedup key is new, and a false alarm costs a read from disk.
+        table.set_bloom_filter(if family == Family::Dedup { 16.0 } else { 10.0 }, false);
         // Index and filter blocks are split and charged to the cache, so memory does not grow with the backlog.
         table.set_cache_index_and_filter_blocks(true);
         table.set_pin_l0_filter_and_index_blocks_in_cache(true);
@@ -71,6 +74,20 @@ pub fn families(tuning: &Tuning) -> [ColumnFamilyDescriptor; 2] {
         options.set_compression_type(DBCompressionType::None);
         options.set_bottommost_compression_type(DBCompressionType::Lz4);
         options.add_compact_on_deletion_collector_factory(32_768, 16_384, 0.0);
+        if family == Family::Dedup {
+            tune_for_dedup_keys(&mut options, lapse.clone());
+        }
         ColumnFamilyDescriptor::new(family_name(family), options)
     })
+}
+
+/// They come in random order, are looked up just before they are written, and are never deleted.
+fn tune_for_dedup_keys(options: &mut Options, lapse: Lapse) {
+    options.set_memtable_whole_key_filtering(true);
+    options.set_memtable_prefix_bloom_ratio(0.01);
+    // Every flush overlaps all of the next level, so levels that are closer in size are rewritten less.
+    options.set_level_zero_file_num_compaction_trigger(8);
+    options.set_max_bytes_for_level_base(64 << 20);
+    options.set_max_bytes_for_level_multiplier(4.0);
+    options.set_compaction_filter("pgaq.lapse", move |_, key: &[u8], value: &[u8]| lapse.judge(key, value));
 }

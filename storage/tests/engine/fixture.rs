@@ -51,7 +51,7 @@ fn the_newest_fixture_has_every_kind_of_key() {
     copy_store(&fixture(FORMAT_VERSION), &site.path());
     let db = site.open_raw();
     let keys = |family| db.iterator_cf(db.cf_handle(family).unwrap(), rocksdb::IteratorMode::Start);
-    let kinds: BTreeSet<_> = keys("default").chain(keys("contents")).map(|item| item.unwrap().0[0]).collect();
+    let kinds: BTreeSet<_> = FAMILIES.into_iter().flat_map(keys).map(|item| item.unwrap().0[0]).collect();
     assert_eq!(Vec::from_iter(kinds), EVERY_KIND);
 }
 

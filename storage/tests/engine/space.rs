@@ -14,7 +14,7 @@ fn noise(bytes: usize) -> Vec<u8> {
 
 /// The bytes of all bodies and payloads in a closed store.
 fn content_bytes(site: &Site) -> usize {
-    let db = rocksdb::DB::open_cf(&Default::default(), site.path().join("rocksdb"), ["default", "contents"]).unwrap();
+    let db = site.open_raw();
     let contents = db.cf_handle("contents").unwrap();
     // Compacting is what would show a single delete that met two puts.
     db.compact_range_cf(contents, None::<&[u8]>, None::<&[u8]>);
@@ -79,17 +79,16 @@ async fn what_a_crashed_transaction_staged_is_deleted_at_the_next_start() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_dropped_queue_and_its_dedup_keys_leave_nothing() {
+async fn a_dropped_queue_leaves_nothing() {
     let site = Site::new(Tuning::small());
     let (engine, mut session) = site.open_with_queue().await;
     for (key, delay) in [("a", 0), ("b", 5)] {
-        let (dedup_key, correlation, delay) = (Some(key), Some(key), Duration::from_secs(delay));
-        let message = NewMessage { payload: Some(b"payload"), dedup_key, correlation, delay, ..Default::default() };
+        let (correlation, delay) = (Some(key), Duration::from_secs(delay));
+        let message = NewMessage { payload: Some(b"payload"), correlation, delay, ..Default::default() };
         session.enqueue(&name("q"), &[message], EnqueueOptions::default()).await.unwrap();
     }
     session.commit().await.unwrap();
     session.drop_queue(&name("q"), true).await.unwrap();
-    site.clock.advance(QueueSettings::default().dedup_window);
     engine.run_due_timers().await.unwrap();
     close(engine, session).await;
 
@@ -97,4 +96,36 @@ async fn a_dropped_queue_and_its_dedup_keys_leave_nothing() {
     let db = site.open_raw();
     let kinds: Vec<u8> = db.iterator(rocksdb::IteratorMode::Start).map(|item| item.unwrap().0[0]).collect();
     assert_eq!(String::from_utf8(kinds).unwrap(), "!#RXX", "the format, the totals, a role and two retired consumers");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn dedup_keys_leave_the_disk_once_most_have_lapsed_and_the_others_stay() {
+    let site = Site::new(Tuning { reclaim_bytes: 1, ..Tuning::small() });
+    let window = QueueSettings::default().dedup_window;
+    let send = async |session: &mut Session, prefix: &str, count: usize| {
+        let keys: Vec<_> = (0..count).map(|number| format!("{prefix}{number}")).collect();
+        let messages: Vec<_> =
+            keys.iter().map(|key| NewMessage { dedup_key: Some(key), ..Default::default() }).collect();
+        let ids = session.enqueue(&name("q"), &messages, EnqueueOptions::default()).await.unwrap();
+        session.commit().await.unwrap();
+        ids
+    };
+    let (engine, mut session) = site.open_with_queue().await;
+    send(&mut session, "old", 5000).await;
+    close(engine, session).await;
+
+    // A start moves the log into table files.
+    let mut young = Vec::new();
+    for (step, kept) in [(window - Duration::from_micros(1), 5010), (Duration::from_micros(1), 10), (window, 0)] {
+        site.clock.advance(step);
+        let engine = site.open().await;
+        let mut session = connect(&engine);
+        engine.run_due_timers().await.unwrap();
+        if kept > 0 {
+            young.push(send(&mut session, "young", 10).await);
+        }
+        close(engine, session).await;
+        assert_eq!(check(&site.path(), &mut |_| {}).unwrap().dedup_keys, kept);
+    }
+    assert_eq!(young[0], young[1]);
 }

@@ -6,6 +6,7 @@ use pgaq_storage::*;
 use tempfile::TempDir;
 
 pub const START: Timestamp = Timestamp(1_800_000_000_000_000);
+pub const FAMILIES: [&str; 3] = ["default", "contents", "dedup"];
 
 /// A directory and a clock that outlive the engines opened on them.
 pub struct Site {
@@ -57,7 +58,7 @@ impl Site {
 
     /// Opens the stopped store behind the engine's back.
     pub fn open_raw(&self) -> rocksdb::DB {
-        rocksdb::DB::open_cf(&Default::default(), self.path().join("rocksdb"), ["default", "contents"]).unwrap()
+        rocksdb::DB::open_cf(&Default::default(), self.path().join("rocksdb"), FAMILIES).unwrap()
     }
 
     /// RocksDB's files with this extension and their sizes, oldest first.

@@ -1,0 +1,52 @@
+//! Dedup keys are never deleted: a compaction drops those whose window has ended, which readers ignore anyway.
+//!
+//! A timer for each key would double its cost when it is written, and again when it goes.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use rocksdb::compaction_filter::Decision;
+
+use super::{Store, options};
+use crate::Timestamp;
+use crate::format::decode;
+use crate::format::keys::{Family, Kind};
+use crate::format::record::Remembered;
+
+/// The moment up to which windows have ended. It starts at the epoch, so a store that is not served drops nothing.
+#[derive(Clone, Default)]
+pub struct Lapse(Arc<AtomicI64>);
+
+impl Lapse {
+    fn covers(&self, key: &[u8], value: &[u8]) -> bool {
+        let has_lapsed = |remembered: Remembered| remembered.until.0 <= self.0.load(Ordering::Relaxed);
+        key.first() == Some(&(Kind::Dedup as u8)) && decode(value).is_ok_and(has_lapsed)
+    }
+
+    pub fn judge(&self, key: &[u8], value: &[u8]) -> Decision {
+        if self.covers(key, value) { Decision::Remove } else { Decision::Keep }
+    }
+}
+
+impl Store {
+    pub fn let_lapse(&self, now: Timestamp) {
+        self.lapse.0.store(now.0, Ordering::Relaxed);
+    }
+
+    /// An estimate, in which the first and the last dedup key of each table file stand for half of it each. Keys that
+    /// are sent in order make those the oldest and the newest, and random keys make them a random sample. What cannot be
+    /// read counts as live, and is reported to whoever needs it.
+    pub fn lapsed_bytes(&self) -> u64 {
+        let files = self.db.live_files().into_iter().flatten();
+        let (mut keys, mut bytes) = (self.db.raw_iterator_cf(self.family(Family::Dedup)), 0);
+        for file in files.filter(|file| file.column_family_name == options::family_name(Family::Dedup)) {
+            for end in [file.start_key, file.end_key].into_iter().flatten() {
+                keys.seek(end.max(vec![Kind::Dedup as u8]));
+                if keys.item().is_some_and(|(key, value)| self.lapse.covers(key, value)) {
+                    bytes += file.size as u64 / 2;
+                }
+            }
+        }
+        bytes
+    }
+}
