@@ -86,6 +86,8 @@ pub struct Tuning {
     pub body_cache_bytes: usize,
     pub block_cache_bytes: usize,
     pub memtable_bytes: usize,
+    /// For the filter that spares a new dedup key its look-up. It helps less once there is a key for each byte.
+    pub sieve_bytes: usize,
     /// Whether to fill logs at start, so that the first commits already overwrite instead of appending.
     pub prime_logs: bool,
     /// How long a sparse run is left alone before its body is rewritten.
@@ -108,6 +110,7 @@ impl Default for Tuning {
             body_cache_bytes: 32 * MIB,
             block_cache_bytes: 64 * MIB,
             memtable_bytes: 32 * MIB,
+            sieve_bytes: 16 * MIB,
             prime_logs: true,
             trim_after: Duration::from_secs(60),
             reclaim_bytes: 16 * MIB,
@@ -123,6 +126,7 @@ impl Tuning {
             body_cache_bytes: 4 * MIB,
             block_cache_bytes: 8 * MIB,
             memtable_bytes: 4 * MIB,
+            sieve_bytes: 64 * KIB,
             prime_logs: false,
             ..Tuning::default()
         }

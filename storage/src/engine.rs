@@ -214,7 +214,7 @@ impl Engine {
         jobs::timers::run_due(self.core()).await?;
         jobs::sweep::run_due(self.core()).await?;
         jobs::trim::run_due(self.core()).await?;
-        jobs::reclaim::forget_dedup_keys(self.core());
+        jobs::dedup::run_due(self.core());
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Background work. Each job changes the store only through records, a bounded step at a time.
 
+pub mod dedup;
 pub mod reclaim;
 pub mod sweep;
 pub mod timers;
@@ -16,7 +17,6 @@ use crate::{Error, Result};
 /// Messages that one step of a long job touches, so that others' commits are never far behind it.
 pub const STEP_MESSAGES: usize = 1024;
 const TICK: Duration = Duration::from_secs(1);
-const FORGETTING_PERIOD: Duration = Duration::from_secs(30);
 
 /// Starts every job. They end when the engine stops.
 pub fn start(core: &Arc<Core>, tasks: &mut JoinSet<()>) {
@@ -30,12 +30,7 @@ pub fn start(core: &Arc<Core>, tasks: &mut JoinSet<()>) {
             reclaim::run_if_quiet(&core);
         }
     });
-    spawn(core, tasks, |core| async move {
-        loop {
-            reclaim::forget_dedup_keys(&core);
-            core.stop.unless_fired(tokio::time::sleep(FORGETTING_PERIOD)).await?;
-        }
-    });
+    spawn(core, tasks, |core| async move { dedup::run(&core).await });
     spawn(core, tasks, |core| async move {
         let store = &core.services.store;
         let mut synced = store.syncs();

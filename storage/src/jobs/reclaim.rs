@@ -1,4 +1,4 @@
-//! Gives disk space back after a backlog has drained, or dedup keys have lapsed.
+//! Gives disk space back after a backlog has drained.
 //!
 //! Under load RocksDB compacts by itself. Once the load has ended, nothing would make it.
 
@@ -37,21 +37,7 @@ impl Space {
     }
 }
 
-/// Lets compactions drop the dedup keys that have lapsed, and starts one if that is most of them.
-pub fn forget_dedup_keys(core: &Core) {
-    let store = &core.services.store;
-    store.let_lapse(core.clock.now());
-    let bytes = store.file_bytes(Family::Dedup);
-    if bytes >= core.services.tuning.reclaim_bytes as u64 && has_room_to_compact(core, bytes) {
-        tokio::task::block_in_place(|| {
-            if store.lapsed_bytes() > bytes / 2 {
-                store.compact(Family::Dedup);
-            }
-        });
-    }
-}
-
-fn has_room_to_compact(core: &Core, live_bytes: u64) -> bool {
+pub fn has_room_to_compact(core: &Core, live_bytes: u64) -> bool {
     core.reserve.measure() > 2 * live_bytes.min(MAX_COMPACTION_BYTES)
 }
 

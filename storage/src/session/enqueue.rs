@@ -11,9 +11,8 @@ use crate::config::{MAX_DEDUP_KEY_BYTES, MAX_SENDER_BYTES, MAX_SUBSCRIBERS};
 use crate::engine::Core;
 use crate::format::body::BodyBuilder;
 use crate::format::ids::{Position, UNCOMMITTED};
-use crate::format::keys::Key;
 use crate::format::places::Places;
-use crate::format::record::{Consumer, Remembered};
+use crate::format::record::Consumer;
 use crate::live::guards::KeyLock;
 use crate::live::queue::LiveQueue;
 use crate::read::filter::Judge;
@@ -256,7 +255,7 @@ impl<'a> Enqueue<'a> {
         let read = |reader: Reader<'_>| -> Read<()> {
             for (key, status) in statuses.iter_mut().filter(|(_, status)| matches!(status, KeyStatus::Fresh(_))) {
                 if let Some(first) =
-                    reader.get::<Remembered>(Key::Dedup { queue, key })?.filter(|first| now < first.until)
+                    reader.remembered(queue, key)?.filter(|first| now < first.until)
                 {
                     *status = KeyStatus::Used(first.message);
                 }

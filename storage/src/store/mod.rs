@@ -8,6 +8,7 @@ pub mod mark;
 pub mod open;
 mod options;
 pub mod reader;
+mod sieve;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -25,10 +26,11 @@ use self::lapse::Lapse;
 use self::mark::Mark;
 pub use self::options::MAX_COMPACTION_BYTES;
 use self::reader::{Fault, Reach, Read, Reader};
+use self::sieve::Sieve;
 use crate::format::body::Body;
 use crate::format::encode_into;
 use crate::format::ids::RunId;
-use crate::format::keys::{Family, Key};
+use crate::format::keys::{Family, Key, Kind};
 use crate::{Error, Result, WriteHook};
 
 pub struct Store {
@@ -42,6 +44,7 @@ pub struct Store {
     point_reads: [ReadOptions; 2],
     bodies: BodyCache,
     lapse: Lapse,
+    sieve: Sieve,
     /// Bounds the threads that slow reads occupy.
     slow_reads: Semaphore,
     syncs: AtomicU64,
@@ -107,6 +110,8 @@ impl Store {
             writes: WriteBatch::with_capacity_bytes(16 << 10),
             families: self.families(),
             value: Vec::with_capacity(128),
+            sieve: &self.sieve,
+            dedup_hashes: Vec::new(),
         }
     }
 
@@ -120,6 +125,7 @@ impl Store {
             hook()?;
         }
         self.db.write_opt(batch.writes, &self.synced_writes).map_err(from_rocksdb)?;
+        self.sieve.add(&batch.dedup_hashes);
         self.syncs.fetch_add(1, Ordering::Relaxed);
         Ok(())
     }
@@ -188,6 +194,8 @@ pub struct Batch<'a> {
     writes: WriteBatch,
     families: Families<'a>,
     value: Vec<u8>,
+    sieve: &'a Sieve,
+    dedup_hashes: Vec<u64>,
 }
 
 impl<'a> Batch<'a> {
@@ -206,7 +214,11 @@ impl<'a> Batch<'a> {
     pub fn put<T: Serialize>(&mut self, key: Key<'_>, value: &T) {
         self.value.clear();
         encode_into(value, &mut self.value);
-        self.writes.put_cf(self.family(key), key.encode(), &self.value);
+        let encoded = key.encode();
+        if key.kind() == Kind::Dedup {
+            self.dedup_hashes.push(self.sieve.hash(&encoded));
+        }
+        self.writes.put_cf(self.family(key), encoded, &self.value);
     }
 
     pub fn delete(&mut self, key: Key<'_>) {

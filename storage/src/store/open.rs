@@ -75,6 +75,7 @@ impl Store {
                 DefaultLifecycle::default(),
             ),
             lapse,
+            sieve: Default::default(),
             slow_reads: Semaphore::new(SLOW_READ_THREADS),
             syncs: AtomicU64::new(0),
             write_hook: tuning.write_hook.clone(),

@@ -54,8 +54,7 @@ pub fn families(tuning: &Tuning, lapse: &Lapse) -> [ColumnFamilyDescriptor; Fami
         let mut table = BlockBasedOptions::default();
         table.set_block_cache(&cache);
         table.set_block_size(if family == Family::Contents { 16 << 10 } else { 4 << 10 });
-        // Nearly every dedup key is new, and a false alarm costs a read from disk.
-        table.set_bloom_filter(if family == Family::Dedup { 16.0 } else { 10.0 }, false);
+        table.set_bloom_filter(10.0, false);
         // Index and filter blocks are split and charged to the cache, so memory does not grow with the backlog.
         table.set_cache_index_and_filter_blocks(true);
         table.set_pin_l0_filter_and_index_blocks_in_cache(true);
@@ -81,10 +80,8 @@ pub fn families(tuning: &Tuning, lapse: &Lapse) -> [ColumnFamilyDescriptor; Fami
     })
 }
 
-/// They come in random order, are looked up just before they are written, and are never deleted.
+/// They come in random order, and are never deleted.
 fn tune_for_dedup_keys(options: &mut Options, lapse: Lapse) {
-    options.set_memtable_whole_key_filtering(true);
-    options.set_memtable_prefix_bloom_ratio(0.01);
     // Every flush overlaps all of the next level, so levels that are closer in size are rewritten less.
     options.set_level_zero_file_num_compaction_trigger(8);
     options.set_max_bytes_for_level_base(64 << 20);

@@ -13,6 +13,7 @@ use crate::format::decode;
 use crate::format::entry::{Entry, Shelf};
 use crate::format::ids::{Address, Id, MessageId, Position, RunId};
 use crate::format::keys::{Key, KeyReader, Kind, Span};
+use crate::format::record::Remembered;
 use crate::{Error, Result};
 
 /// Deleted keys that a read in place steps over before it counts as slow.
@@ -117,6 +118,11 @@ impl<'a> Reader<'a> {
 
     pub fn get<T: DeserializeOwned>(self, key: Key<'_>) -> Read<Option<T>> {
         Ok(self.bytes(key)?.map(|bytes| decode(&bytes)).transpose()?)
+    }
+
+    pub fn remembered(self, queue: Id, key: &str) -> Read<Option<Remembered>> {
+        let key = Key::Dedup { queue, key };
+        if self.store.sieve.may_have(&key.encode()) { self.get(key) } else { Ok(None) }
     }
 
     pub(super) fn iterator(self, span: &Span) -> DBRawIterator<'a> {

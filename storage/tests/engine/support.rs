@@ -80,6 +80,7 @@ pub fn tiny() -> Tuning {
         window_entries: 2,
         body_cache_bytes: 1024,
         memtable_bytes: 64 << 10,
+        sieve_bytes: 8,
         trim_after: Duration::from_secs(2),
         ..Tuning::small()
     }

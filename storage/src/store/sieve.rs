@@ -1,0 +1,118 @@
+//! A Bloom filter of a fixed size over all dedup keys, which says of nearly every new key that it is new.
+//!
+//! RocksDB has a filter in each table file, but a random key must ask ten of them. This one is only in memory, so it is
+//! built by a scan after each start, and passes every key until then. It is built anew as keys lapse and others come.
+//!
+//! No key is missed: each is added after its write, so either a scan sees it or it is added while that scan's filter exists.
+
+use std::hash::BuildHasher;
+
+use parking_lot::RwLock;
+
+use super::reader::Reach;
+use super::{Store, from_rocksdb};
+use crate::format::keys::{Family, Kind};
+use crate::{Interrupt, Result};
+
+/// With fewer bits for each key, a filter is worth building anew.
+const AMPLE_BITS_PER_KEY: usize = 8;
+const KEYS_PER_STEP: usize = 256;
+
+#[derive(Default)]
+pub struct Sieve {
+    hasher: foldhash::quality::RandomState,
+    filters: RwLock<Filters>,
+}
+
+#[derive(Default)]
+struct Filters {
+    whole: Option<Filter>,
+    growing: Option<Filter>,
+    /// The keys that `whole` had when it was built.
+    built_with: usize,
+}
+
+/// Each key sets three bits of one word.
+struct Filter {
+    words: Vec<u64>,
+    keys: usize,
+}
+
+impl Filter {
+    fn locate(&self, hash: u64) -> (usize, u64) {
+        let bits = [0, 6, 12].into_iter().fold(0, |bits, shift| bits | 1 << ((hash >> shift) & 63));
+        ((hash >> 32) as usize % self.words.len(), bits)
+    }
+
+    fn add(&mut self, hashes: &[u64]) {
+        for &hash in hashes {
+            let (word, bits) = self.locate(hash);
+            self.words[word] |= bits;
+        }
+        self.keys += hashes.len();
+    }
+}
+
+impl Sieve {
+    pub fn hash(&self, key: &[u8]) -> u64 {
+        self.hasher.hash_one(key)
+    }
+
+    pub fn may_have(&self, key: &[u8]) -> bool {
+        self.filters.read().whole.as_ref().is_none_or(|filter| {
+            let (word, bits) = filter.locate(self.hash(key));
+            filter.words[word] & bits == bits
+        })
+    }
+
+    /// Call once readers of the store can see the keys.
+    pub fn add(&self, hashes: &[u64]) {
+        if !hashes.is_empty() {
+            let Filters { whole, growing, .. } = &mut *self.filters.write();
+            whole.iter_mut().chain(growing).for_each(|filter| filter.add(hashes));
+        }
+    }
+
+    /// A scan must be paid for by as many new keys as the last one found.
+    fn begin_if_due(&self, bytes: usize) -> bool {
+        let mut filters = self.filters.write();
+        let most_keys = (8 * bytes / AMPLE_BITS_PER_KEY).max(2 * filters.built_with);
+        let is_due = filters.growing.is_none() && filters.whole.as_ref().is_none_or(|filter| filter.keys > most_keys);
+        if is_due {
+            filters.growing = Some(Filter { words: vec![0; bytes.div_ceil(8)], keys: 0 });
+        }
+        is_due
+    }
+}
+
+impl Store {
+    /// Builds a filter of `bytes` if there is none or it is crowded. It blocks for a time proportional to the keys.
+    pub fn refresh_sieve(&self, bytes: usize, stop: &Interrupt) {
+        if self.sieve.begin_if_due(bytes) {
+            // A fault is reported to whoever needs the key that cannot be read.
+            let is_whole = self.scan_into_sieve(stop).is_ok();
+            let mut filters = self.sieve.filters.write();
+            if let Some(filter) = filters.growing.take().filter(|_| is_whole) {
+                (filters.built_with, filters.whole) = (filter.keys, Some(filter));
+            }
+        }
+    }
+
+    fn scan_into_sieve(&self, stop: &Interrupt) -> Result<()> {
+        let mut options = Reach::Disk.options();
+        options.fill_cache(false);
+        let mut keys = self.db.raw_iterator_cf_opt(self.family(Family::Dedup), options);
+        keys.seek([Kind::Dedup as u8]);
+        let mut hashes = Vec::with_capacity(KEYS_PER_STEP);
+        while keys.valid() {
+            stop.check()?;
+            while let Some(key) = keys.key().filter(|_| hashes.len() < KEYS_PER_STEP) {
+                hashes.push(self.sieve.hash(key));
+                keys.next();
+            }
+            self.sieve.filters.write().growing.iter_mut().for_each(|filter| filter.add(&hashes));
+            hashes.clear();
+        }
+        keys.status().map_err(from_rocksdb)
+    }
+}
