@@ -63,13 +63,19 @@ fn pgbench(name: &'static str, clients: usize, batch: usize, floor: f64) -> Row 
     against_peers(name, &about, &[(Postgres, Some(floor))], move || Pgbench(Flow { clients, batch }))
 }
 
+fn fan_out(name: &'static str, clients: usize, batch: usize) -> Row {
+    let about = format!("deliveries to 10 subscribers; clients: {clients}, messages a call: {batch}");
+    against_peers(name, &about, &[(Postgres, Some(4.0))], move || FanOut { clients, batch })
+}
+
 fn patterns() -> Vec<Row> {
     let postgres = |floor| [(Postgres, Some(floor))];
     let flow = || Flow { clients: 16, batch: 1 };
     vec![
         against_peers("worker", "16 workers: BEGIN, dequeue, enqueue, COMMIT", &postgres(2.0), || Transactions),
-        against_peers("fan-out", "deliveries to 10 subscribers, 1 a call", &postgres(4.0), || FanOut { batch: 1 }),
-        against_peers("fan-out-arrays", "the same in arrays of 100", &postgres(4.0), || FanOut { batch: 100 }),
+        fan_out("fan-out", 16, 1),
+        fan_out("fan-out-64", 64, 1),
+        fan_out("fan-out-arrays", 16, 100),
         against_peers("leases", "16 clients: enqueue, leased dequeue, ack", &[(Pgmq, Some(3.0))], || Leases),
         Row {
             score: |sample| 1.0 / sample.milliseconds(0.99),

@@ -60,6 +60,7 @@ impl Workload for PastPrepared {
 
 /// Each client enqueues once, then dequeues as each subscriber. A delivery counts as a message.
 pub struct FanOut {
+    pub clients: usize,
     pub batch: usize,
 }
 
@@ -82,7 +83,7 @@ impl Workload for FanOut {
 
     async fn round(&mut self, server: &mut Server, duration: Duration) -> Result<Sample> {
         let ledger = Ledger::default();
-        let mut clients = several(CLIENTS, async |_| Subscribers::connect(server, self.batch).await).await?;
+        let mut clients = several(self.clients, async |_| Subscribers::connect(server, self.batch).await).await?;
         let cycle = async |client: &mut Subscribers| {
             client.sql.call(&client.enqueue, &[client.payloads.parameter(&ledger)], |_| {}).await?;
             client.dequeue_as_each(&ledger).await

@@ -171,8 +171,7 @@ impl Body {
     }
 
     pub fn correlation(&self, place: u8) -> Option<&str> {
-        let slot = self.slot(place).filter(|slot| slot.properties.correlation_bytes.is_some())?;
-        str::from_utf8(&self.data[slot.correlation()]).ok()
+        str::from_utf8(self.correlation_bytes(place)?).ok()
     }
 
     /// Where in [`Body::encoded`] the payload is, unless it is NULL or apart.
@@ -193,17 +192,34 @@ impl Body {
 
     /// Each distinct correlation that any of `among` has, with all its places.
     pub fn correlations(&self, among: Places) -> impl Iterator<Item = (&str, Places)> {
-        let sets = self.correlations.get_or_init(|| {
-            let mut sets = HashMap::<&str, Places>::with_capacity_and_hasher(self.slots.len(), Default::default());
+        // For one message, comparing with the others is cheaper than grouping them all.
+        let lone = among.iter().next().filter(|_| among.len() == 1 && self.correlations.get().is_none());
+        let sets = if lone.is_some() || among.is_empty() { &[] } else { self.correlation_sets() };
+        let sets = sets.iter().copied().filter(move |places| places.meets(among));
+        let named = |places: Places| Some((self.correlation(places.iter().next()?)?, places));
+        sets.chain(lone.map(|place| self.correlated_with(place))).filter_map(named)
+    }
+
+    fn correlation_bytes(&self, place: u8) -> Option<&[u8]> {
+        let slot = self.slot(place).filter(|slot| slot.properties.correlation_bytes.is_some())?;
+        Some(&self.data[slot.correlation()])
+    }
+
+    fn correlated_with(&self, place: u8) -> Places {
+        let wanted = self.correlation_bytes(place);
+        (0..self.slots.len() as u8).filter(|other| self.correlation_bytes(*other) == wanted).collect()
+    }
+
+    fn correlation_sets(&self) -> &[Places] {
+        self.correlations.get_or_init(|| {
+            let mut sets = HashMap::<&[u8], Places>::with_capacity_and_hasher(self.slots.len(), Default::default());
             for place in self.places().iter() {
-                if let Some(correlation) = self.correlation(place) {
+                if let Some(correlation) = self.correlation_bytes(place) {
                     *sets.entry(correlation).or_default() |= Places::one(place);
                 }
             }
             sets.into_values().collect()
-        });
-        let named = |places: &Places| Some((self.correlation(places.iter().next()?)?, *places));
-        sets.iter().filter(move |places| places.meets(among)).filter_map(named)
+        })
     }
 
     /// The same body with only `kept`, each at its old place.

@@ -185,6 +185,7 @@ impl KeyWriter {
 }
 
 /// Keys from `start` up to but not including `end`.
+#[derive(Clone)]
 pub struct Span {
     pub family: Family,
     pub start: KeyBytes,

@@ -21,7 +21,8 @@ pub fn run_due(core: &Core) {
     store.let_lapse(core.clock.now());
     tokio::task::block_in_place(|| {
         let bytes = store.file_bytes(Family::Dedup);
-        if bytes >= tuning.reclaim_bytes as u64 && store.lapsed_bytes() > bytes / 2 && has_room_to_compact(core, bytes) {
+        if bytes >= tuning.reclaim_bytes as u64 && store.lapsed_bytes() > bytes / 2 && has_room_to_compact(core, bytes)
+        {
             store.compact(Family::Dedup);
         }
         store.refresh_sieve(tuning.sieve_bytes, &core.stop);

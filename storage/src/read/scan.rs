@@ -271,8 +271,9 @@ impl Merge {
 
 /// The positions at which `queue` can have a committed message. An exception queue has one for each origin.
 pub fn locate(reader: Reader<'_>, queue: &Queue, id: MessageId) -> Read<Option<Range<Position>>> {
+    let Some(body) = reader.stray_body(id.run())? else { return Ok(None) };
     let Some(header) = reader.get::<Header>(Key::Header(id.run()))? else { return Ok(None) };
-    let priority = reader.body(id.run())?.and_then(|body| Some(body.properties(id.place())?.priority));
+    let priority = body.properties(id.place()).map(|properties| properties.priority);
     let at = |priority, sequence| Position::new(queue.table.sort_priority(priority), sequence);
     Ok(priority.map(|priority| at(priority, header.sequence)..at(priority, header.sequence + 1)))
 }

@@ -254,9 +254,7 @@ impl<'a> Enqueue<'a> {
         let (many, now) = (statuses.len() > MAX_KEYS_IN_PLACE, self.core.clock.now());
         let read = |reader: Reader<'_>| -> Read<()> {
             for (key, status) in statuses.iter_mut().filter(|(_, status)| matches!(status, KeyStatus::Fresh(_))) {
-                if let Some(first) =
-                    reader.remembered(queue, key)?.filter(|first| now < first.until)
-                {
+                if let Some(first) = reader.remembered(queue, key)?.filter(|first| now < first.until) {
                     *status = KeyStatus::Used(first.message);
                 }
             }

@@ -360,6 +360,7 @@ impl Search<'_> {
         let unwritten = self.transaction.unwritten(position);
         let body = match &unwritten {
             Some(contents) => Some(contents.body.clone()),
+            None if self.filter.key.pattern.is_some() => reader.stray_body(entry.run)?,
             None => reader.body(entry.run)?,
         };
         let Some(body) = body else { return Ok(None) };

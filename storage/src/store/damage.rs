@@ -20,7 +20,7 @@ impl Store {
 impl Reader<'_> {
     /// Shows `each` the readable keys and values of `span`. Returns why each stretch that it passed over was unreadable.
     pub fn visit_readable(self, span: &Span, mut each: impl FnMut(&[u8], &[u8]) -> Result<()>) -> Result<Vec<Error>> {
-        let (mut rest, mut faults) = (Span { start: span.start.clone(), end: span.end.clone(), ..*span }, Vec::new());
+        let (mut rest, mut faults) = (span.clone(), Vec::new());
         loop {
             let (mut last, mut failure) = (rest.start.clone(), Ok(()));
             let outcome = self.visit(&rest, |key, value| {

@@ -1,6 +1,7 @@
 //! RocksDB, behind typed keys. Nothing outside this folder names it.
 
 pub mod backups;
+mod caches;
 mod damage;
 pub mod directory;
 mod lapse;
@@ -8,6 +9,7 @@ pub mod mark;
 pub mod open;
 mod options;
 pub mod reader;
+mod reads;
 mod sieve;
 
 use std::fs::File;
@@ -15,17 +17,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use quick_cache::Weighter;
 use rocksdb::{
     ColumnFamily, CompactOptions, DB, ErrorKind, FlushOptions, ReadOptions, WriteBatch, WriteOptions, properties,
 };
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
+use self::caches::{BodyCache, EntryCache};
 use self::lapse::Lapse;
 use self::mark::Mark;
 pub use self::options::MAX_COMPACTION_BYTES;
-use self::reader::{Fault, Reach, Read, Reader};
+use self::reader::{Reach, Reader};
 use self::sieve::Sieve;
 use crate::format::body::Body;
 use crate::format::encode_into;
@@ -43,6 +45,7 @@ pub struct Store {
     /// For point reads without a snapshot, by [`Reach`].
     point_reads: [ReadOptions; 2],
     bodies: BodyCache,
+    entries: EntryCache,
     lapse: Lapse,
     sieve: Sieve,
     /// Bounds the threads that slow reads occupy.
@@ -53,18 +56,7 @@ pub struct Store {
     _lock: File,
 }
 
-type BodyCache = quick_cache::sync::Cache<RunId, Arc<Body>, BodyWeight, foldhash::fast::RandomState>;
-
 type Families<'a> = [&'a ColumnFamily; Family::ALL.len()];
-
-#[derive(Clone)]
-struct BodyWeight;
-
-impl Weighter<RunId, Arc<Body>> for BodyWeight {
-    fn weight(&self, _: &RunId, body: &Arc<Body>) -> u64 {
-        body.memory_bytes() as u64
-    }
-}
 
 impl Store {
     fn family(&self, family: Family) -> &ColumnFamily {
@@ -78,31 +70,6 @@ impl Store {
     /// Reads the newest state, from disk if need be. For threads that may block.
     pub fn reader(&self) -> Reader<'_> {
         Reader::new(self, Reach::Disk)
-    }
-
-    /// Runs `read` in place if it finds all it needs in memory, and otherwise again where it may block.
-    #[inline]
-    pub async fn read<T>(&self, mut read: impl FnMut(Reader<'_>) -> Read<T>) -> Result<T> {
-        match read(Reader::new(self, Reach::Memory)) {
-            Err(Fault::Cold) => self.read_slowly(read).await,
-            outcome => Ok(outcome?),
-        }
-    }
-
-    /// As [`Store::read`], unless the job is `large` enough to hold up connections even without the disk.
-    pub async fn read_sized<T>(&self, large: bool, read: impl FnMut(Reader<'_>) -> Read<T>) -> Result<T> {
-        if large { self.read_slowly(read).await } else { self.read(read).await }
-    }
-
-    /// Runs `read` after handing this thread's connections to another.
-    pub async fn read_slowly<T>(&self, read: impl FnOnce(Reader<'_>) -> Read<T>) -> Result<T> {
-        let outcome = {
-            let _permit = self.slow_reads.acquire().await;
-            tokio::task::block_in_place(|| read(self.reader()))
-        };
-        // Lets the caller's task look at its socket and its timeout between the steps of a long job.
-        tokio::task::yield_now().await;
-        Ok(outcome?)
     }
 
     pub fn batch(&self) -> Batch<'_> {

@@ -4,14 +4,13 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 
-use quick_cache::sync::DefaultLifecycle;
 use rocksdb::{DB, DBRecoveryMode, WriteBatch, WriteOptions};
 use tokio::sync::Semaphore;
 
 use super::lapse::Lapse;
 use super::mark::Mark;
 use super::reader::Reach;
-use super::{BodyCache, BodyWeight, Store, directory, from_rocksdb, options};
+use super::{Store, caches, directory, from_rocksdb, options};
 use crate::format::keys::{Family, Key};
 use crate::format::{FORMAT_VERSION, Totals, decode};
 use crate::{Error, Result, Tuning};
@@ -19,7 +18,6 @@ use crate::{Error, Result, Tuning};
 const SLOW_READ_THREADS: usize = 32;
 /// The kernel caches a file in pieces as large as its first writes, and later walks a whole piece on each sync.
 const PRIMING_WRITE_BYTES: usize = 4096;
-const TYPICAL_BODY_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -67,13 +65,8 @@ impl Store {
             mark,
             synced_writes,
             point_reads: [Reach::Memory, Reach::Disk].map(Reach::options),
-            bodies: BodyCache::with(
-                tuning.body_cache_bytes / TYPICAL_BODY_BYTES,
-                tuning.body_cache_bytes as u64,
-                BodyWeight,
-                Default::default(),
-                DefaultLifecycle::default(),
-            ),
+            bodies: caches::bodies(tuning.body_cache_bytes),
+            entries: caches::entries(),
             lapse,
             sieve: Default::default(),
             slow_reads: Semaphore::new(SLOW_READ_THREADS),

@@ -49,10 +49,11 @@ pub fn database(tuning: &Tuning) -> Options {
 }
 
 pub fn families(tuning: &Tuning, lapse: &Lapse) -> [ColumnFamilyDescriptor; Family::ALL.len()] {
-    let cache = Cache::new_lru_cache(tuning.block_cache_bytes);
+    // Bodies have a cache of their own, and their large blocks would push the index out of a shared one.
+    let [for_contents, for_keys] = [1, 3].map(|quarters| Cache::new_lru_cache(tuning.block_cache_bytes / 4 * quarters));
     Family::ALL.map(|family| {
         let mut table = BlockBasedOptions::default();
-        table.set_block_cache(&cache);
+        table.set_block_cache(if family == Family::Contents { &for_contents } else { &for_keys });
         table.set_block_size(if family == Family::Contents { 16 << 10 } else { 4 << 10 });
         table.set_bloom_filter(10.0, false);
         // Index and filter blocks are split and charged to the cache, so memory does not grow with the backlog.
@@ -72,7 +73,10 @@ pub fn families(tuning: &Tuning, lapse: &Lapse) -> [ColumnFamilyDescriptor; Fami
         // Most messages are gone before they reach the last level, so only that one is worth compressing.
         options.set_compression_type(DBCompressionType::None);
         options.set_bottommost_compression_type(DBCompressionType::Lz4);
-        options.add_compact_on_deletion_collector_factory(32_768, 16_384, 0.0);
+        // Not at half: keys that come and go at random are that, and each flush would rewrite a whole level.
+        options.add_compact_on_deletion_collector_factory(32_768, 24_576, 0.0);
+        // What is looked up is nearly always there, so the last level needs no filter.
+        options.set_optimize_filters_for_hits(family != Family::Dedup);
         if family == Family::Dedup {
             tune_for_dedup_keys(&mut options, lapse.clone());
         }

@@ -12,7 +12,7 @@ use crate::format::body::Body;
 use crate::format::decode;
 use crate::format::entry::{Entry, Shelf};
 use crate::format::ids::{Address, Id, MessageId, Position, RunId};
-use crate::format::keys::{Key, KeyReader, Kind, Span};
+use crate::format::keys::{Family, Key, KeyBytes, KeyReader, Kind, Span};
 use crate::format::record::Remembered;
 use crate::{Error, Result};
 
@@ -42,9 +42,22 @@ impl Reach {
 pub type Read<T> = Result<T, Fault>;
 
 pub enum Fault {
-    /// The read would have blocked.
-    Cold,
+    /// The read would have blocked. With a miss, fetching that one thing may be all that it needs.
+    Cold(Option<Box<Miss>>),
     Error(Error),
+}
+
+pub enum Miss {
+    Body(RunId),
+    Key(Family, KeyBytes),
+    /// The first key of the span.
+    First(Span),
+}
+
+impl Fault {
+    fn missing(self, miss: impl FnOnce() -> Miss) -> Fault {
+        if let Fault::Cold(_) = self { Fault::Cold(Some(Box::new(miss()))) } else { self }
+    }
 }
 
 impl From<Error> for Fault {
@@ -55,14 +68,14 @@ impl From<Error> for Fault {
 
 impl From<rocksdb::Error> for Fault {
     fn from(error: rocksdb::Error) -> Fault {
-        if error.kind() == ErrorKind::Incomplete { Fault::Cold } else { Fault::Error(from_rocksdb(error)) }
+        if error.kind() == ErrorKind::Incomplete { Fault::Cold(None) } else { Fault::Error(from_rocksdb(error)) }
     }
 }
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Error {
         match fault {
-            Fault::Cold => Error::Io("a read was cut short".into()),
+            Fault::Cold(_) => Error::Io("a read was cut short".into()),
             Fault::Error(error) => error,
         }
     }
@@ -117,7 +130,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn get<T: DeserializeOwned>(self, key: Key<'_>) -> Read<Option<T>> {
-        Ok(self.bytes(key)?.map(|bytes| decode(&bytes)).transpose()?)
+        let bytes = self.bytes(key).map_err(|fault| fault.missing(|| Miss::Key(key.kind().family(), key.encode())))?;
+        Ok(bytes.map(|bytes| decode(&bytes)).transpose()?)
     }
 
     pub fn remembered(self, queue: Id, key: &str) -> Read<Option<Remembered>> {
@@ -126,7 +140,10 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn iterator(self, span: &Span) -> DBRawIterator<'a> {
-        let mut options = self.options();
+        self.iterator_with(span, self.options())
+    }
+
+    fn iterator_with(self, span: &Span, mut options: ReadOptions) -> DBRawIterator<'a> {
         options.set_iterate_upper_bound(span.end.as_slice());
         self.store.db.raw_iterator_cf_opt(self.store.family(span.family), options)
     }
@@ -135,6 +152,7 @@ impl<'a> Reader<'a> {
     pub fn visit(self, span: &Span, mut each: impl FnMut(&[u8], &[u8]) -> Read<ControlFlow<()>>) -> Read<()> {
         let mut iterator = self.iterator(span);
         iterator.seek(&span.start);
+        iterator.status().map_err(|error| Fault::from(error).missing(|| Miss::First(span.clone())))?;
         while let Some((key, value)) = iterator.item() {
             if each(key, value)?.is_break() {
                 break;
@@ -158,7 +176,19 @@ impl<'a> Reader<'a> {
         self.collect(&Span::all(kind), usize::MAX, |_, value| decode(value))
     }
 
+    /// A dequeue reads an entry to find it, to hold it and to commit, and the store seldom changes in between.
     pub fn entry(self, address: Address) -> Read<Option<Arc<Entry>>> {
+        if self.snapshot.is_some() {
+            return self.stored_entry(address);
+        }
+        let version = self.store.version();
+        if let Some((_, entry)) = self.store.entries.get(&address).filter(|(read_at, _)| *read_at == version) {
+            return Ok(entry);
+        }
+        self.stored_entry(address).inspect(|entry| self.store.entries.insert(address, (version, entry.clone())))
+    }
+
+    fn stored_entry(self, address: Address) -> Read<Option<Arc<Entry>>> {
         match self.get(Key::Entry(Shelf::Ready, address))? {
             None => self.get(Key::Entry(Shelf::Idle, address)),
             ready => Ok(ready),
@@ -192,7 +222,8 @@ impl<'a> Reader<'a> {
         if cached && let Some(body) = self.store.bodies.get(&run) {
             return Ok(Some(body));
         }
-        let Some(bytes) = self.bytes(Key::Body(run))? else { return Ok(None) };
+        let bytes = self.bytes(Key::Body(run)).map_err(|fault| fault.missing(|| Miss::Body(run)))?;
+        let Some(bytes) = bytes else { return Ok(None) };
         let body = Arc::new(Body::decode(Bytes::copy_from_slice(&bytes))?);
         if cached {
             self.store.cache_body(run, body.clone());
@@ -200,8 +231,31 @@ impl<'a> Reader<'a> {
         Ok(Some(body))
     }
 
+    /// As [`Reader::body`], for a run that is picked at random: if it is not cached, neither is its block.
+    pub fn stray_body(self, run: RunId) -> Read<Option<Arc<Body>>> {
+        if self.reach == Reach::Memory && !self.store.bodies.contains_key(&run) {
+            return Err(Fault::Cold(Some(Box::new(Miss::Body(run)))));
+        }
+        self.body(run)
+    }
+
     pub fn payload(self, message: MessageId) -> Read<Option<Bytes>> {
         Ok(self.bytes(Key::Payload(message))?.map(|bytes| Bytes::copy_from_slice(&bytes)))
+    }
+
+    /// Brings what was missed into the caches. False if a read in place would still not have it.
+    pub(super) fn fetch(self, miss: &Miss) -> bool {
+        match miss {
+            Miss::Body(run) => matches!(self.body(*run), Ok(Some(_))),
+            Miss::Key(family, key) => self.store.db.get_pinned_cf(self.store.family(*family), key).is_ok(),
+            Miss::First(span) => {
+                let mut options = self.options();
+                options.set_max_skippable_internal_keys(MAX_TOMBSTONES_IN_PLACE);
+                let mut keys = self.iterator_with(span, options);
+                keys.seek(&span.start);
+                keys.status().is_ok()
+            }
+        }
     }
 
     pub fn body_walker(self) -> BodyWalker<'a> {

@@ -1,0 +1,57 @@
+//! Where a read runs, so that no thread that serves connections waits for the disk.
+
+use std::sync::Arc;
+
+use super::Store;
+use super::reader::{Fault, Miss, Reach, Read, Reader};
+use crate::Result;
+
+/// Enough to look up one message: its correlation, header, entry and body.
+const MAX_FETCHES: usize = 4;
+
+impl Store {
+    /// Runs `read` in place if it finds all it needs in memory, and otherwise again, perhaps several times.
+    #[inline]
+    pub async fn read<T>(self: &Arc<Self>, mut read: impl FnMut(Reader<'_>) -> Read<T>) -> Result<T> {
+        match read(Reader::new(self, Reach::Memory)) {
+            Err(Fault::Cold(miss)) => Box::pin(self.read_cold(miss, read)).await,
+            outcome => Ok(outcome?),
+        }
+    }
+
+    /// Another thread can fetch a few things for much less than it costs to hand this thread's connections over.
+    async fn read_cold<T>(
+        self: &Arc<Self>,
+        mut miss: Option<Box<Miss>>,
+        mut read: impl FnMut(Reader<'_>) -> Read<T>,
+    ) -> Result<T> {
+        for _ in 0..MAX_FETCHES {
+            let (Some(missed), store) = (miss, self.clone()) else { break };
+            let _permit = self.slow_reads.acquire().await;
+            if !tokio::task::spawn_blocking(move || store.reader().fetch(&missed)).await.unwrap_or(false) {
+                break;
+            }
+            miss = match read(Reader::new(self, Reach::Memory)) {
+                Err(Fault::Cold(miss)) => miss,
+                outcome => return Ok(outcome?),
+            };
+        }
+        self.read_slowly(read).await
+    }
+
+    /// As [`Store::read`], unless the job is `large` enough to hold up connections even without the disk.
+    pub async fn read_sized<T>(self: &Arc<Self>, large: bool, read: impl FnMut(Reader<'_>) -> Read<T>) -> Result<T> {
+        if large { self.read_slowly(read).await } else { self.read(read).await }
+    }
+
+    /// Runs `read` after handing this thread's connections to another.
+    pub async fn read_slowly<T>(&self, read: impl FnOnce(Reader<'_>) -> Read<T>) -> Result<T> {
+        let outcome = {
+            let _permit = self.slow_reads.acquire().await;
+            tokio::task::block_in_place(|| read(self.reader()))
+        };
+        // Lets the caller's task look at its socket and its timeout between the steps of a long job.
+        tokio::task::yield_now().await;
+        Ok(outcome?)
+    }
+}
