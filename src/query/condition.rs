@@ -4,14 +4,15 @@ use std::sync::{Arc, Weak};
 
 use foldhash::fast::RandomState;
 use pgaq_storage::{
-    Condition, ConditionError, Interrupt, Interruption, Message, PayloadType, QueueTable, RuleCompiler,
+    Bounds, Condition, ConditionError, Interrupt, Interruption, Message, MessageId, Name, PayloadType, QueueTable,
+    RuleCompiler,
 };
-use pgaq_values::{Error, Formatting, Kind, Result};
+use pgaq_values::{Error, Formatting, Kind, Result, Value};
 use quick_cache::{Equivalent, UnitWeighter};
 
 use crate::bind::Binder;
 use crate::context::Context;
-use crate::execute::{Row, Run};
+use crate::execute::{Frame, Row, Run};
 use crate::messages::{self, Columns, Field};
 use crate::scalar::{Scalar, Traits, guards_first};
 use crate::{Activity, Environment, Queries, SessionInfo, SettingInfo, Shared, syntax};
@@ -98,6 +99,7 @@ struct Compiled {
     key: String,
     test: Scalar,
     conjuncts: Vec<Scalar>,
+    bounds: Bounds,
     columns: &'static Columns,
     constants: usize,
     environment: Arc<Environment>,
@@ -126,16 +128,36 @@ impl Compiled {
         let columns = messages::columns(*kind == ConditionKind::View);
         let mut binder = Binder::new(&queries.0.engine, &environment, &[]);
         let test = binder.condition(&syntax::parse_expression(text)?, columns, payload)?;
+        let (conjuncts, constants) = (guards_first(test.conjuncts()), binder.finish().constants);
         Ok(Compiled {
+            bounds: bounds(&Run::new(Context::new(queries, environment.clone(), constants)), &conjuncts, columns),
             shared: Arc::downgrade(&queries.0),
             key: format!("{kind:?} {user:?} {formatting:?} {text}"),
-            conjuncts: guards_first(test.conjuncts()),
+            conjuncts,
             test,
             columns,
-            constants: binder.finish().constants,
+            constants,
             environment,
         })
     }
+}
+
+/// From the conjuncts that equate a key with a constant. One that fails to evaluate does so again on the first message.
+fn bounds(frame: &Frame, conjuncts: &[Scalar], columns: &Columns) -> Bounds {
+    let field = |side: &Scalar| side.as_column().map(|column| columns[column.0].2);
+    let is_key = |side: &Scalar| matches!(field(side), Some(Field::Queue | Field::Id | Field::Correlation));
+    let is_constant = |side: &Scalar| side.columns().is_empty() && !side.traits().has(Traits::CLOCK);
+    let mut bounds = Bounds::default();
+    frame.cx.allow(BASE_ALLOWANCE);
+    for (key, constant) in conjuncts.iter().filter_map(|conjunct| conjunct.equates(is_key, is_constant)) {
+        match (field(&key), frame.evaluate(&constant, Row::None)) {
+            (Some(Field::Queue), Ok(Value::Text(name))) => bounds.queue = Name::parse(&name),
+            (Some(Field::Id), Ok(Value::Bytea(id))) => bounds.id = id[..].try_into().ok().map(MessageId),
+            (Some(Field::Correlation), Ok(Value::Text(text))) => bounds.correlation = Some(text),
+            _ => {}
+        }
+    }
+    bounds
 }
 
 impl Condition for Compiled {
@@ -149,6 +171,10 @@ impl Condition for Compiled {
 
     fn reads_payload(&self) -> bool {
         self.test.columns().iter().any(|column| self.columns[column.0].2 == Field::Payload)
+    }
+
+    fn bounds(&self) -> Option<&Bounds> {
+        Some(&self.bounds)
     }
 
     fn matches(&self, messages: &[Message]) -> Result<Vec<bool>, ConditionError> {

@@ -9,7 +9,9 @@ use parking_lot::RwLock;
 
 use crate::format::entry::Entry;
 use crate::format::ids::Id;
-use crate::{Condition, ConditionError, Engine, Error, Grant, Message, Privilege, Queue, QueueTable, Result, Role};
+use crate::{
+    Bounds, Condition, ConditionError, Engine, Error, Grant, Message, Privilege, Queue, QueueTable, Result, Role,
+};
 
 impl Role {
     /// Its grants of `privilege` on one queue, or on every queue.
@@ -198,6 +200,10 @@ impl Condition for ByOrigin {
 
     fn reads_payload(&self) -> bool {
         self.condition.as_ref().is_some_and(|condition| condition.reads_payload())
+    }
+
+    fn bounds(&self) -> Option<&Bounds> {
+        self.condition.as_ref()?.bounds()
     }
 
     fn matches(&self, messages: &[Message]) -> Result<Vec<bool>, ConditionError> {

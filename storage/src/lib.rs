@@ -58,7 +58,7 @@ pub use format::types::{Attribute, AttributeType, PayloadType, TypeShape, UserTy
 pub use interrupt::{Interrupt, Interruption};
 pub use live::alerts::{Observer, Ready};
 pub use name::Name;
-pub use read::filter::Condition;
+pub use read::filter::{Bounds, Condition};
 pub use read::message::{Message, MessageState};
 pub use read::scan::{Scan, ScanRequest, View};
 pub use session::dequeue::Dequeued;

@@ -7,7 +7,7 @@ use super::message::Message;
 use super::pattern::Pattern;
 use crate::format::body::Body;
 use crate::format::places::Places;
-use crate::{ConditionError, Error, Interrupt, Result};
+use crate::{ConditionError, Error, Interrupt, MessageId, Name, Result};
 
 const MAX_TIME_IN_PLACE: Duration = Duration::from_millis(1);
 
@@ -18,8 +18,19 @@ pub trait Condition: Send + Sync {
     /// Whether the answer for an unchanged message can change.
     fn reads_clock(&self) -> bool;
     fn reads_payload(&self) -> bool;
+    /// What every message that passes has, so that the others need not be read.
+    fn bounds(&self) -> Option<&Bounds> {
+        None
+    }
     /// One answer per message.
     fn matches(&self, messages: &[Message]) -> Result<Vec<bool>, ConditionError>;
+}
+
+#[derive(Clone, Default)]
+pub struct Bounds {
+    pub queue: Option<Name>,
+    pub id: Option<MessageId>,
+    pub correlation: Option<String>,
 }
 
 /// Evaluates the conditions of one call. They are users' expressions, so their cost is known only by trying: it
@@ -92,7 +103,9 @@ pub struct Filter {
 
 impl Filter {
     pub fn new(correlation: Option<&str>, condition: Option<Arc<dyn Condition>>) -> Result<Filter> {
-        let pattern = correlation.map(Pattern::new).transpose()?;
+        // As a pattern, a correlation matches at least itself.
+        let implied = || Pattern::new(condition.as_ref()?.bounds()?.correlation.as_ref()?).ok();
+        let pattern = correlation.map(Pattern::new).transpose()?.or_else(implied);
         let key = FilterKey { pattern, condition: condition.as_ref().map(|condition| condition.key().into()) };
         Ok(Filter { key, condition })
     }

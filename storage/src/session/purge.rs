@@ -13,7 +13,7 @@ use crate::live::guards::Hold;
 use crate::live::queue::LiveQueue;
 use crate::read::filter::Judge;
 use crate::store::reader::{Read, Reader};
-use crate::{Condition, Directions, Error, Message, Name, Privilege, Result, ScanRequest, View};
+use crate::{Bounds, Condition, Directions, Error, Message, Name, Privilege, Result, ScanRequest, View};
 
 impl Session {
     /// With `block`, it first waits for the transactions that are on the table's queues. Returns how many went.
@@ -64,12 +64,13 @@ impl Session {
         let totals = core.services.store.read(|reader| reader.get::<Totals>(Key::Totals)).await?;
         let (last_sequence, payloads) =
             (totals.unwrap_or_default().sequence, condition.is_some_and(Condition::reads_payload));
+        let Bounds { queue, id, correlation } = condition.and_then(Condition::bounds).cloned().unwrap_or_default();
+        let request = ScanRequest { per_consumer: true, payloads, queue, id, correlation, ..ScanRequest::default() };
         let (mut changed, mut has_missed) = (0, true);
         while std::mem::take(&mut has_missed) {
             let view = View { own: Arc::default(), ..self.view(self.engine.snapshot()) };
             for queue in queues {
-                let request = ScanRequest { per_consumer: true, payloads, ..ScanRequest::default() };
-                let mut scan = view.scan_queues(vec![queue.definition()], request);
+                let mut scan = view.scan_queues(vec![queue.definition()], request.clone());
                 loop {
                     self.interrupt.check()?;
                     self.access.check(Privilege::Manage, &queue.definition())?;
