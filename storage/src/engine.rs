@@ -301,6 +301,7 @@ impl Engine {
 /// Reads the catalog, the counters and the prepared transactions. Its cost does not depend on the backlog.
 fn recover(Config { directory, clock, limits, tuning }: Config) -> Result<(Arc<Core>, Machine, Inbox)> {
     let store = Arc::new(Store::open(&directory, &tuning, Purpose::Write)?);
+    store.let_keys_lapse(clock.clone());
     let reserve = Reserve::new(directory, limits.free_disk_bytes);
     if tuning.prime_logs && reserve.measure() > limits.free_disk_bytes.saturating_add(4 * tuning.memtable_bytes as u64)
     {

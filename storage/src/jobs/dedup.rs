@@ -16,12 +16,15 @@ pub async fn run(core: &Core) -> Result<()> {
     }
 }
 
+/// Compacts when most keys have lapsed, or when the disk is so full that fewer are worth it.
 pub fn run_due(core: &Core) {
     let (store, tuning) = (&core.services.store, &core.services.tuning);
-    store.let_lapse(core.clock.now());
     tokio::task::block_in_place(|| {
-        let bytes = store.file_bytes(Family::Dedup);
-        if bytes >= tuning.reclaim_bytes as u64 && store.lapsed_bytes() > bytes / 2 && has_room_to_compact(core, bytes)
+        let lapsed = store.lapsed_bytes();
+        let live = store.file_bytes(Family::Dedup).saturating_sub(lapsed);
+        if lapsed >= tuning.reclaim_bytes as u64
+            && (lapsed > live || core.reserve.is_low())
+            && has_room_to_compact(core, live)
         {
             store.compact(Family::Dedup);
         }

@@ -1,4 +1,5 @@
-//! Background work. Each job changes the store only through records, a bounded step at a time.
+//! Background work. A job changes what is stored only through records, a bounded step at a time. Compactions and
+//! scans run on threads that serve no connection.
 
 pub mod dedup;
 pub mod reclaim;

@@ -24,7 +24,7 @@ use crate::live::trail::Trail;
 use crate::read::filter::{Filter, Judge};
 use crate::read::message::Source;
 use crate::read::scan::locate;
-use crate::store::reader::{Chunk, Reach, Read, Reader};
+use crate::store::reader::{Chunk, Fetch, Reach, Read, Reader};
 use crate::{Directions, Error, Interrupt, Message, MessageId, Queue, Result, Timestamp};
 
 pub const DEQUEUE: Directions = Directions { enqueue: false, dequeue: true };
@@ -46,6 +46,17 @@ pub struct Target {
     pub definition: Arc<Queue>,
     pub consumer: Arc<Consumer>,
     pub readable: Readable,
+}
+
+impl Target {
+    /// All that a dequeue by msgid reads, in one go.
+    fn fetch_message(&self, id: MessageId) -> Fetch {
+        let (queue, consumer) = (self.definition.clone(), self.consumer.id);
+        Box::new(move |reader| {
+            let Some(range) = locate(reader, &queue, id)? else { return Ok(false) };
+            reader.entry(Address { consumer, position: range.start }).map(|_| true)
+        })
+    }
 }
 
 pub struct Search<'a> {
@@ -273,7 +284,8 @@ impl Search<'_> {
         let core = self.core;
         let read = |reader: Reader<'_>| {
             let mut positions = Vec::from_iter(self.transaction.own_position(id));
-            match locate(reader, &self.target.definition, id)? {
+            let located = locate(reader, &self.target.definition, id);
+            match located.map_err(|fault| fault.unless_fetched(|| self.target.fetch_message(id)))? {
                 Some(range) if self.target.definition.exception => {
                     for shelf in Shelf::BOTH {
                         let chunk = reader.entries(self.target.consumer.id, shelf, range.clone(), usize::MAX)?;

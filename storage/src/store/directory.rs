@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rocksdb::DB;
 
+use super::lapse::Lapse;
 use super::mark::Mark;
 use super::open::Purpose;
 use super::{Store, from_rocksdb, options};
@@ -93,6 +94,9 @@ impl NewStore {
             fs::copy(file.path(), database(&copy).join(file.file_name()))?;
         }
         DB::repair(&options::database(&tuning), database(&copy)).map_err(from_rocksdb)?;
+        // A family none of whose files could be read comes back empty.
+        let families = options::families(&tuning, &Lapse::default());
+        drop(DB::open_cf_descriptors(&options::database(&tuning), database(&copy), families).map_err(from_rocksdb)?);
         Store::open(&copy, &tuning, Purpose::Salvage)
     }
 

@@ -2,24 +2,23 @@
 //!
 //! A timer for each key would double its cost when it is written, and again when it goes.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use rocksdb::compaction_filter::Decision;
 
 use super::{Store, options};
-use crate::Timestamp;
+use crate::Clock;
 use crate::format::decode;
 use crate::format::keys::{Family, Kind};
 use crate::format::record::Remembered;
 
-/// The moment up to which windows have ended. It starts at the epoch, so a store that is not served drops nothing.
+/// The clock by which windows end. A store that is not being served has none, and drops nothing.
 #[derive(Clone, Default)]
-pub struct Lapse(Arc<AtomicI64>);
+pub struct Lapse(Arc<OnceLock<Arc<dyn Clock>>>);
 
 impl Lapse {
     fn covers(&self, key: &[u8], value: &[u8]) -> bool {
-        let has_lapsed = |remembered: Remembered| remembered.until.0 <= self.0.load(Ordering::Relaxed);
+        let has_lapsed = |remembered: Remembered| self.0.get().is_some_and(|clock| remembered.until <= clock.now());
         key.first() == Some(&(Kind::Dedup as u8)) && decode(value).is_ok_and(has_lapsed)
     }
 
@@ -29,13 +28,12 @@ impl Lapse {
 }
 
 impl Store {
-    pub fn let_lapse(&self, now: Timestamp) {
-        self.lapse.0.store(now.0, Ordering::Relaxed);
+    pub fn let_keys_lapse(&self, clock: Arc<dyn Clock>) {
+        self.lapse.0.get_or_init(|| clock);
     }
 
-    /// An estimate, in which the first and the last dedup key of each table file stand for half of it each. Keys that
-    /// are sent in order make those the oldest and the newest, and random keys make them a random sample. What cannot be
-    /// read counts as live, and is reported to whoever needs it.
+    /// An estimate, in which the first and the last dedup key of each table file stand for half of it each. It can be
+    /// wrong only about files that hold keys of several ages or windows. What cannot be read counts as live.
     pub fn lapsed_bytes(&self) -> u64 {
         let files = self.db.live_files().into_iter().flatten();
         let (mut keys, mut bytes) = (self.db.raw_iterator_cf(self.family(Family::Dedup)), 0);

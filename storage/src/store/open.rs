@@ -120,14 +120,18 @@ fn open_read_only(directory: &Path, tuning: &Tuning, purpose: Purpose) -> Result
     let (families, absent): (Vec<_>, Vec<_>) = options::families(tuning, &Lapse::default())
         .into_iter()
         .partition(|family| present.iter().any(|name| name == family.name()));
-    if purpose != Purpose::Write && !absent.is_empty() {
-        return Err(Error::unusable(directory, "its store was never fully created"));
-    }
     let db = DB::open_cf_descriptors_read_only(&database, &path, families, false).map_err(from_rocksdb)?;
     let format =
         db.get(Key::Format.encode()).or_else(|error| if purpose == Purpose::Salvage { Ok(None) } else { Err(error) });
     match format.map_err(from_rocksdb)?.map(|bytes| decode(&bytes)).transpose()? {
         Some(found) if found > FORMAT_VERSION => Err(Error::NewerFormat { found, supported: FORMAT_VERSION }),
+        // Opening it for writing would make an empty one.
+        Some(_) if !absent.is_empty() => {
+            Err(Error::Damaged(format!("it has no column family \"{}\"", absent[0].name())))
+        }
+        None if purpose != Purpose::Write && !absent.is_empty() => {
+            Err(Error::unusable(directory, "its store was never fully created"))
+        }
         _ => Ok(db),
     }
 }

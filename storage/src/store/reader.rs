@@ -12,7 +12,7 @@ use crate::format::body::Body;
 use crate::format::decode;
 use crate::format::entry::{Entry, Shelf};
 use crate::format::ids::{Address, Id, MessageId, Position, RunId};
-use crate::format::keys::{Family, Key, KeyBytes, KeyReader, Kind, Span};
+use crate::format::keys::{Key, KeyReader, Kind, Span};
 use crate::format::record::Remembered;
 use crate::{Error, Result};
 
@@ -42,21 +42,18 @@ impl Reach {
 pub type Read<T> = Result<T, Fault>;
 
 pub enum Fault {
-    /// The read would have blocked. With a miss, fetching that one thing may be all that it needs.
-    Cold(Option<Box<Miss>>),
+    /// The read would have blocked.
+    Cold(Option<Fetch>),
     Error(Error),
 }
 
-pub enum Miss {
-    Body(RunId),
-    Key(Family, KeyBytes),
-    /// The first key of the span.
-    First(Span),
-}
+/// Brings something into the caches, and says whether a read in place may now find it.
+pub type Fetch = Box<dyn FnOnce(Reader<'_>) -> Read<bool> + Send>;
 
 impl Fault {
-    fn missing(self, miss: impl FnOnce() -> Miss) -> Fault {
-        if let Fault::Cold(_) = self { Fault::Cold(Some(Box::new(miss()))) } else { self }
+    /// Says how to mend a cold read.
+    pub fn unless_fetched(self, fetch: impl FnOnce() -> Fetch) -> Fault {
+        if let Fault::Cold(_) = self { Fault::Cold(Some(fetch())) } else { self }
     }
 }
 
@@ -130,7 +127,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn get<T: DeserializeOwned>(self, key: Key<'_>) -> Read<Option<T>> {
-        let bytes = self.bytes(key).map_err(|fault| fault.missing(|| Miss::Key(key.kind().family(), key.encode())))?;
+        let bytes = self.bytes(key).map_err(|fault| fault.unless_fetched(|| fetch_key(key)))?;
         Ok(bytes.map(|bytes| decode(&bytes)).transpose()?)
     }
 
@@ -152,7 +149,7 @@ impl<'a> Reader<'a> {
     pub fn visit(self, span: &Span, mut each: impl FnMut(&[u8], &[u8]) -> Read<ControlFlow<()>>) -> Read<()> {
         let mut iterator = self.iterator(span);
         iterator.seek(&span.start);
-        iterator.status().map_err(|error| Fault::from(error).missing(|| Miss::First(span.clone())))?;
+        iterator.status().map_err(|error| Fault::from(error).unless_fetched(|| fetch_first(span.clone())))?;
         while let Some((key, value)) = iterator.item() {
             if each(key, value)?.is_break() {
                 break;
@@ -222,7 +219,7 @@ impl<'a> Reader<'a> {
         if cached && let Some(body) = self.store.bodies.get(&run) {
             return Ok(Some(body));
         }
-        let bytes = self.bytes(Key::Body(run)).map_err(|fault| fault.missing(|| Miss::Body(run)))?;
+        let bytes = self.bytes(Key::Body(run)).map_err(|fault| fault.unless_fetched(|| fetch_body(run)))?;
         let Some(bytes) = bytes else { return Ok(None) };
         let body = Arc::new(Body::decode(Bytes::copy_from_slice(&bytes))?);
         if cached {
@@ -234,7 +231,7 @@ impl<'a> Reader<'a> {
     /// As [`Reader::body`], for a run that is picked at random: if it is not cached, neither is its block.
     pub fn stray_body(self, run: RunId) -> Read<Option<Arc<Body>>> {
         if self.reach == Reach::Memory && !self.store.bodies.contains_key(&run) {
-            return Err(Fault::Cold(Some(Box::new(Miss::Body(run)))));
+            return Err(Fault::Cold(Some(fetch_body(run))));
         }
         self.body(run)
     }
@@ -243,24 +240,29 @@ impl<'a> Reader<'a> {
         Ok(self.bytes(Key::Payload(message))?.map(|bytes| Bytes::copy_from_slice(&bytes)))
     }
 
-    /// Brings what was missed into the caches. False if a read in place would still not have it.
-    pub(super) fn fetch(self, miss: &Miss) -> bool {
-        match miss {
-            Miss::Body(run) => matches!(self.body(*run), Ok(Some(_))),
-            Miss::Key(family, key) => self.store.db.get_pinned_cf(self.store.family(*family), key).is_ok(),
-            Miss::First(span) => {
-                let mut options = self.options();
-                options.set_max_skippable_internal_keys(MAX_TOMBSTONES_IN_PLACE);
-                let mut keys = self.iterator_with(span, options);
-                keys.seek(&span.start);
-                keys.status().is_ok()
-            }
-        }
-    }
-
     pub fn body_walker(self) -> BodyWalker<'a> {
         BodyWalker { keys: self.iterator(&Span::all(Kind::Body)), last: None }
     }
+}
+
+fn fetch_key(key: Key<'_>) -> Fetch {
+    let (family, key) = (key.kind().family(), key.encode());
+    Box::new(move |Reader { store, .. }| Ok(store.db.get_pinned_cf(store.family(family), key).map(|_| true)?))
+}
+
+fn fetch_body(run: RunId) -> Fetch {
+    Box::new(move |reader| Ok(reader.body(run)?.is_some()))
+}
+
+/// It gives up on deleted keys as a read in place does, since no cache makes those faster.
+fn fetch_first(span: Span) -> Fetch {
+    Box::new(move |reader| {
+        let mut options = reader.options();
+        options.set_max_skippable_internal_keys(MAX_TOMBSTONES_IN_PLACE);
+        let mut keys = reader.iterator_with(&span, options);
+        keys.seek(&span.start);
+        Ok(keys.status().map(|()| true)?)
+    })
 }
 
 /// Reads many bodies. Runs that are neighbours in a queue mostly are in the store too, and a step is much cheaper

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Store;
-use super::reader::{Fault, Miss, Reach, Read, Reader};
+use super::reader::{Fault, Fetch, Reach, Read, Reader};
 use crate::Result;
 
 /// Enough to look up one message: its correlation, header, entry and body.
@@ -14,7 +14,7 @@ impl Store {
     #[inline]
     pub async fn read<T>(self: &Arc<Self>, mut read: impl FnMut(Reader<'_>) -> Read<T>) -> Result<T> {
         match read(Reader::new(self, Reach::Memory)) {
-            Err(Fault::Cold(miss)) => Box::pin(self.read_cold(miss, read)).await,
+            Err(Fault::Cold(fetch)) => Box::pin(self.read_cold(fetch, read)).await,
             outcome => Ok(outcome?),
         }
     }
@@ -22,17 +22,18 @@ impl Store {
     /// Another thread can fetch a few things for much less than it costs to hand this thread's connections over.
     async fn read_cold<T>(
         self: &Arc<Self>,
-        mut miss: Option<Box<Miss>>,
+        mut fetch: Option<Fetch>,
         mut read: impl FnMut(Reader<'_>) -> Read<T>,
     ) -> Result<T> {
         for _ in 0..MAX_FETCHES {
-            let (Some(missed), store) = (miss, self.clone()) else { break };
+            let (Some(next), store) = (fetch, self.clone()) else { break };
             let _permit = self.slow_reads.acquire().await;
-            if !tokio::task::spawn_blocking(move || store.reader().fetch(&missed)).await.unwrap_or(false) {
+            // The slow read meets any fault again, and reports it.
+            if !matches!(tokio::task::spawn_blocking(move || next(store.reader())).await, Ok(Ok(true))) {
                 break;
             }
-            miss = match read(Reader::new(self, Reach::Memory)) {
-                Err(Fault::Cold(miss)) => miss,
+            fetch = match read(Reader::new(self, Reach::Memory)) {
+                Err(Fault::Cold(fetch)) => fetch,
                 outcome => return Ok(outcome?),
             };
         }

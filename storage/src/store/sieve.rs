@@ -7,7 +7,7 @@
 
 use std::hash::BuildHasher;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::reader::Reach;
 use super::{Store, from_rocksdb};
@@ -22,6 +22,7 @@ const KEYS_PER_STEP: usize = 256;
 pub struct Sieve {
     hasher: foldhash::quality::RandomState,
     filters: RwLock<Filters>,
+    refresh_turn: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -77,7 +78,7 @@ impl Sieve {
     fn begin_if_due(&self, bytes: usize) -> bool {
         let mut filters = self.filters.write();
         let most_keys = (8 * bytes / AMPLE_BITS_PER_KEY).max(2 * filters.built_with);
-        let is_due = filters.growing.is_none() && filters.whole.as_ref().is_none_or(|filter| filter.keys > most_keys);
+        let is_due = filters.whole.as_ref().is_none_or(|filter| filter.keys > most_keys);
         if is_due {
             filters.growing = Some(Filter { words: vec![0; bytes.div_ceil(8)], keys: 0 });
         }
@@ -88,13 +89,17 @@ impl Sieve {
 impl Store {
     /// Builds a filter of `bytes` if there is none or it is crowded. It blocks for a time proportional to the keys.
     pub fn refresh_sieve(&self, bytes: usize, stop: &Interrupt) {
+        let _turn = self.sieve.refresh_turn.lock();
         if self.sieve.begin_if_due(bytes) {
-            // A fault is reported to whoever needs the key that cannot be read.
             let is_whole = self.scan_into_sieve(stop).is_ok();
             let mut filters = self.sieve.filters.write();
-            if let Some(filter) = filters.growing.take().filter(|_| is_whole) {
-                (filters.built_with, filters.whole) = (filter.keys, Some(filter));
-            }
+            // After a fault every key passes, so that whoever needs the one that cannot be read is told.
+            let filter = filters
+                .growing
+                .take()
+                .filter(|_| is_whole)
+                .unwrap_or_else(|| Filter { words: vec![u64::MAX], keys: 0 });
+            (filters.built_with, filters.whole) = (filter.keys, Some(filter));
         }
     }
 

@@ -172,3 +172,12 @@ async fn a_low_disk_refuses_only_enqueues() {
     session.commit().await.unwrap();
     assert_eq!(session.purge(&name("q"), None, false).await.unwrap(), MESSAGES as u64 - 1);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_store_that_has_lost_a_column_family_is_refused() {
+    let site = Site::new(Tuning::small());
+    fill(&site).await;
+    site.open_raw().drop_cf("dedup").unwrap();
+    assert!(matches!(site.try_open().await, Err(Error::Damaged(_))));
+    assert_eq!(salvage_losses(&site).await.0, [0; 0]);
+}

@@ -177,3 +177,31 @@ async fn a_lease_that_is_extended_as_it_ends_can_be_acknowledged_at_once() {
     timers.await;
     work.await.unwrap().unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn no_dedup_key_is_missed_while_its_filter_is_built() {
+    let site = Site::new(Tuning { sieve_bytes: 4096, ..Tuning::small() });
+    let send = async |session: &mut Session, batch: usize| {
+        let keys: Vec<_> = (0..200).map(|number| format!("{number}-{batch}")).collect();
+        let messages: Vec<_> =
+            keys.iter().map(|key| NewMessage { dedup_key: Some(key), ..Default::default() }).collect();
+        let options = EnqueueOptions { visibility: Visibility::Immediate, ..Default::default() };
+        session.enqueue(&name("q"), &messages, options).await.unwrap()
+    };
+    let (mut engine, mut session) = site.open_with_queue().await;
+    let mut ids = Vec::new();
+    for _ in 0..3 {
+        // Each start scans the keys, while these are being committed.
+        for _ in 0..30 {
+            ids.push(send(&mut session, ids.len()).await);
+        }
+        engine.run_due_timers().await.unwrap();
+        for (batch, first) in ids.iter().enumerate() {
+            assert!(send(&mut session, batch).await == *first, "a key of batch {batch} was stored twice");
+        }
+        engine.close().await.unwrap();
+        drop((session, engine));
+        engine = site.open().await;
+        session = connect(&engine);
+    }
+}
