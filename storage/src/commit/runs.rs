@@ -27,7 +27,7 @@ impl Applier<'_> {
         match self.machine.recent_headers.get(&run) {
             Some(header) => Ok(Some(*header)),
             None if self.deleted_headers.contains(&run) => Ok(None),
-            None => Ok(self.store.reader().get(Key::Header(run))?),
+            None => Ok(self.store.reader().header(run)?),
         }
     }
 

@@ -12,9 +12,9 @@ use super::message::{Message, Source};
 use crate::engine::Core;
 use crate::format::body::Body;
 use crate::format::decode;
-use crate::format::entry::{Entry, Header, Phase, Shelf, Tally};
+use crate::format::entry::{Entry, Phase, Shelf, Tally};
 use crate::format::ids::{Address, Position, UNCOMMITTED};
-use crate::format::keys::{Key, KeyReader, Span};
+use crate::format::keys::{KeyReader, Span};
 use crate::format::places::Places;
 use crate::format::record::{Consumer, NewRun};
 use crate::store::Snapshot;
@@ -272,7 +272,7 @@ impl Merge {
 /// The positions at which `queue` can have a committed message. An exception queue has one for each origin.
 pub fn locate(reader: Reader<'_>, queue: &Queue, id: MessageId) -> Read<Option<Range<Position>>> {
     let Some(body) = reader.stray_body(id.run())? else { return Ok(None) };
-    let Some(header) = reader.get::<Header>(Key::Header(id.run()))? else { return Ok(None) };
+    let Some(header) = reader.header(id.run())? else { return Ok(None) };
     let priority = body.properties(id.place()).map(|properties| properties.priority);
     let at = |priority, sequence| Position::new(queue.table.sort_priority(priority), sequence);
     Ok(priority.map(|priority| at(priority, header.sequence)..at(priority, header.sequence + 1)))

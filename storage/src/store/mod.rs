@@ -1,6 +1,7 @@
 //! RocksDB, behind typed keys. Nothing outside this folder names it.
 
 pub mod backups;
+mod batch;
 mod caches;
 mod damage;
 pub mod directory;
@@ -17,22 +18,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rocksdb::{
-    ColumnFamily, CompactOptions, DB, ErrorKind, FlushOptions, ReadOptions, WriteBatch, WriteOptions, properties,
-};
-use serde::Serialize;
+use rocksdb::{ColumnFamily, CompactOptions, DB, ErrorKind, FlushOptions, ReadOptions, WriteOptions, properties};
 use tokio::sync::Semaphore;
 
-use self::caches::{BodyCache, EntryCache};
+pub use self::batch::Batch;
+use self::caches::{BodyCache, Recent};
 use self::lapse::Lapse;
 use self::mark::Mark;
 pub use self::options::MAX_COMPACTION_BYTES;
 use self::reader::{Reach, Reader};
 use self::sieve::Sieve;
 use crate::format::body::Body;
-use crate::format::encode_into;
-use crate::format::ids::RunId;
-use crate::format::keys::{Family, Key, Kind};
+use crate::format::entry::{Entry, Header};
+use crate::format::ids::{Address, RunId};
+use crate::format::keys::Family;
 use crate::{Error, Result, WriteHook};
 
 pub struct Store {
@@ -45,7 +44,8 @@ pub struct Store {
     /// For point reads without a snapshot, by [`Reach`].
     point_reads: [ReadOptions; 2],
     bodies: BodyCache,
-    entries: EntryCache,
+    entries: Recent<Address, Option<Arc<Entry>>>,
+    headers: Recent<RunId, Option<Header>>,
     lapse: Lapse,
     sieve: Sieve,
     /// Bounds the threads that slow reads occupy.
@@ -73,13 +73,7 @@ impl Store {
     }
 
     pub fn batch(&self) -> Batch<'_> {
-        Batch {
-            writes: WriteBatch::with_capacity_bytes(16 << 10),
-            families: self.families(),
-            value: Vec::with_capacity(128),
-            sieve: &self.sieve,
-            dedup_hashes: Vec::new(),
-        }
+        Batch::new(self)
     }
 
     /// Returns once the batch, which is the store's `number`th, is synced. RocksDB shows it to readers only then.
@@ -153,54 +147,6 @@ impl Store {
     /// Cuts a running [`Store::compact`] short. No write may follow.
     pub fn stop_compacting(&self) {
         self.db.cancel_all_background_work(false);
-    }
-}
-
-/// Writes that become durable together.
-pub struct Batch<'a> {
-    writes: WriteBatch,
-    families: Families<'a>,
-    value: Vec<u8>,
-    sieve: &'a Sieve,
-    dedup_hashes: Vec<u64>,
-}
-
-impl<'a> Batch<'a> {
-    fn family(&self, key: Key<'_>) -> &'a ColumnFamily {
-        self.families[key.kind().family() as usize]
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.writes.is_empty()
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.writes.size_in_bytes()
-    }
-
-    pub fn put<T: Serialize>(&mut self, key: Key<'_>, value: &T) {
-        self.value.clear();
-        encode_into(value, &mut self.value);
-        let encoded = key.encode();
-        if key.kind() == Kind::Dedup {
-            self.dedup_hashes.push(self.sieve.hash(&encoded));
-        }
-        self.writes.put_cf(self.family(key), encoded, &self.value);
-    }
-
-    pub fn delete(&mut self, key: Key<'_>) {
-        self.writes.delete_cf(self.family(key), key.encode());
-    }
-
-    /// The key must not exist. See [`Batch::delete_contents`].
-    pub fn put_contents(&mut self, key: Key<'_>, bytes: &[u8]) {
-        self.writes.put_cf(self.family(key), key.encode(), bytes);
-    }
-
-    /// A single delete vanishes together with the one put that it cancels, so a message consumed before the next
-    /// flush leaves nothing in any table file.
-    pub fn delete_contents(&mut self, key: Key<'_>) {
-        self.writes.single_delete_cf(self.family(key), key.encode());
     }
 }
 

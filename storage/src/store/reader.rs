@@ -1,5 +1,6 @@
 //! Typed reads, which can be told to give up rather than block.
 
+use std::hash::Hash;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
@@ -7,10 +8,11 @@ use bytes::Bytes;
 use rocksdb::{DBPinnableSlice, DBRawIterator, ErrorKind, ReadOptions, ReadTier};
 use serde::de::DeserializeOwned;
 
+use super::caches::Recent;
 use super::{Snapshot, Store, from_rocksdb};
 use crate::format::body::Body;
 use crate::format::decode;
-use crate::format::entry::{Entry, Shelf};
+use crate::format::entry::{Entry, Header, Shelf};
 use crate::format::ids::{Address, Id, MessageId, Position, RunId};
 use crate::format::keys::{Key, KeyReader, Kind, Span};
 use crate::format::record::Remembered;
@@ -173,23 +175,24 @@ impl<'a> Reader<'a> {
         self.collect(&Span::all(kind), usize::MAX, |_, value| decode(value))
     }
 
-    /// A dequeue reads an entry to find it, to hold it and to commit, and the store seldom changes in between.
     pub fn entry(self, address: Address) -> Read<Option<Arc<Entry>>> {
-        if self.snapshot.is_some() {
-            return self.stored_entry(address);
-        }
-        let version = self.store.version();
-        if let Some((_, entry)) = self.store.entries.get(&address).filter(|(read_at, _)| *read_at == version) {
-            return Ok(entry);
-        }
-        self.stored_entry(address).inspect(|entry| self.store.entries.insert(address, (version, entry.clone())))
-    }
-
-    fn stored_entry(self, address: Address) -> Read<Option<Arc<Entry>>> {
-        match self.get(Key::Entry(Shelf::Ready, address))? {
+        self.through(&self.store.entries, address, || match self.get(Key::Entry(Shelf::Ready, address))? {
             None => self.get(Key::Entry(Shelf::Idle, address)),
             ready => Ok(ready),
-        }
+        })
+    }
+
+    pub fn header(self, run: RunId) -> Read<Option<Header>> {
+        self.through(&self.store.headers, run, || self.get(Key::Header(run)))
+    }
+
+    fn through<K: Copy + Eq + Hash, V: Clone>(
+        self,
+        recent: &Recent<K, V>,
+        key: K,
+        read: impl FnOnce() -> Read<V>,
+    ) -> Read<V> {
+        if self.snapshot.is_some() { read() } else { recent.get_or_read(key, self.store.version(), read) }
     }
 
     pub fn entries(self, consumer: Id, shelf: Shelf, range: Range<Position>, limit: usize) -> Read<Chunk> {
