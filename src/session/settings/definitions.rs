@@ -89,7 +89,7 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("max_connections", "", Domain::Fixed, "The most sessions that the server takes."),
     setting("max_identifier_length", "122", Domain::Fixed, "The longest name of a queue, in bytes."),
     setting("max_index_keys", "32", Domain::Fixed, FACT),
-    setting("max_prepared_transactions", "262143", Domain::Fixed, FACT),
+    setting("max_prepared_transactions", "10000", Domain::Fixed, FACT),
     setting("password_encryption", "scram-sha-256", Domain::OnlyDefault, "How passwords are stored."),
     setting("role", "none", Domain::OnlyDefault, "A session keeps the role that it logged in with."),
     setting("row_security", "on", Domain::Bool, NO_EFFECT),
