@@ -26,6 +26,8 @@ services:
     ulimits:
       nofile: 65536
     read_only: true
+    # For pgaq check and pgaq salvage.
+    tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
 

@@ -31,7 +31,7 @@ pub async fn ensure(engine: &Engine, directory: &Path, given: Option<&str>) -> R
 /// holds a random one. It needs a multi-thread runtime.
 pub async fn reset_password(directory: &Path, given: Option<&str>) -> Result<Option<PathBuf>, ServeError> {
     let mut config = pgaq_storage::Config::new(directory);
-    config.tuning.prime_logs = false;
+    config.tuning.prime_log = false;
     let engine = open_store(config).await?;
     let file = set_password(&engine, directory, given).await?;
     engine.close().await?;

@@ -86,10 +86,14 @@ pub struct Tuning {
     pub body_cache_bytes: usize,
     pub block_cache_bytes: usize,
     pub memtable_bytes: usize,
+    /// Each of the log's files. RocksDB flushes whenever one is full.
+    pub log_bytes: usize,
+    /// How much RocksDB is left behind the log, if nobody reads from it. A key counts as 2 KiB.
+    pub deferred_bytes: usize,
     /// For the filter that spares a new dedup key its look-up. It helps less once there is a key for each byte.
     pub sieve_bytes: usize,
-    /// Whether to fill logs at start, so that the first commits already overwrite instead of appending.
-    pub prime_logs: bool,
+    /// Whether to fill the log's files at the first start, so that commits overwrite instead of appending.
+    pub prime_log: bool,
     /// How long a sparse run is left alone before its body is rewritten.
     pub trim_after: Duration,
     /// Freed bytes that make a compaction worth its cost.
@@ -109,9 +113,11 @@ impl Default for Tuning {
             total_window_entries: 200_000,
             body_cache_bytes: 32 * MIB,
             block_cache_bytes: 64 * MIB,
-            memtable_bytes: 32 * MIB,
+            memtable_bytes: 48 * MIB,
+            log_bytes: 32 * MIB,
+            deferred_bytes: 8 * MIB,
             sieve_bytes: 16 * MIB,
-            prime_logs: true,
+            prime_log: true,
             trim_after: Duration::from_secs(60),
             reclaim_bytes: 16 * MIB,
             write_hook: None,
@@ -126,8 +132,9 @@ impl Tuning {
             body_cache_bytes: 4 * MIB,
             block_cache_bytes: 8 * MIB,
             memtable_bytes: 4 * MIB,
+            log_bytes: 4 * MIB,
             sieve_bytes: 64 * KIB,
-            prime_logs: false,
+            prime_log: false,
             ..Tuning::default()
         }
     }

@@ -34,7 +34,11 @@ pub struct Census {
 
 /// Verifies a stopped store, and changes nothing. Fails with [`Error::Damaged`] at the first fault.
 pub fn check(data: &Path, report: &mut dyn FnMut(Progress)) -> Result<Census> {
-    verify(&Store::open(data, &Tuning::default(), Purpose::Check)?, report)
+    let store = Store::open(data, &Tuning::default(), Purpose::Check)?;
+    verify(&store, report).map_err(|error| match error {
+        Error::Damaged(fault) => Error::Damaged(store.with_true_paths(&fault)),
+        error => error,
+    })
 }
 
 pub(super) fn verify(store: &Store, report: &mut dyn FnMut(Progress)) -> Result<Census> {
@@ -85,7 +89,7 @@ fn cross_check(reader: Reader<'_>, report: &mut dyn FnMut(Progress)) -> Read<Cen
     let machine = Machine::load(reader)?;
     let counts = machine.consumers.values().map(|consumer| consumer.tally.counts);
     let messages = counts.map(|counts| counts.ready + counts.idle()).sum();
-    let (mut balance, mut bodies) = (Balance::default(), reader.body_walker());
+    let (mut balance, mut bodies) = (Balance::default(), reader.body_walker()?);
     let mut count = Counter::start("verifying indexes", messages, report);
     each(reader, &Span::all(Kind::Entry), |key, value| {
         let entry: Entry = decode(value)?;

@@ -50,9 +50,10 @@ pub fn salvage(data: &Path, into: &Path, report: &mut dyn FnMut(Progress)) -> Re
     let new = NewStore::begin(into)?;
     let damaged = match Store::open(data, &Tuning::default(), Purpose::Salvage) {
         Ok(store) if lost.is_empty() || !store.has_unlisted_tables()? => store,
-        Ok(_) | Err(Error::Damaged(_)) => {
+        outcome @ (Ok(_) | Err(Error::Damaged(_))) => {
+            drop(outcome);
             lost.push("Its list of files was rebuilt, so messages that had been removed may be back.".into());
-            new.open_rebuilt_copy(data)?
+            Store::open(data, &Tuning::default(), Purpose::Rebuild)?
         }
         Err(error) => return Err(error),
     };
@@ -68,7 +69,8 @@ pub fn salvage(data: &Path, into: &Path, report: &mut dyn FnMut(Progress)) -> Re
         if copy.lost_messages > MAX_NAMED_LOSSES {
             copy.lost.push(format!("{} more messages are lost.", copy.lost_messages - MAX_NAMED_LOSSES));
         }
-        Ok(Salvaged { kept: verify(store, report)?, lost: copy.lost })
+        let lost = copy.lost.iter().map(|loss| damaged.with_true_paths(loss)).collect();
+        Ok(Salvaged { kept: verify(store, report)?, lost })
     })
 }
 

@@ -92,7 +92,7 @@ impl Applier<'_> {
     /// An entry must follow in the same batch.
     pub fn adopt_run(&mut self, run: RunId, sequence: u64, contents: &Contents) {
         let header = self.put_contents(run, contents);
-        self.put_header(run, Header { sequence, ..header });
+        self.insert_header(run, Header { sequence, ..header });
         self.written_bodies.insert(run, contents.body.clone());
     }
 

@@ -9,6 +9,7 @@ use crate::format::entry::{Entry, Phase, Shelf};
 use crate::format::ids::{Address, Id};
 use crate::format::keys::Key;
 use crate::format::places::Places;
+use crate::store::Batch;
 
 impl Applier<'_> {
     pub(super) fn entry(&self, address: Address) -> Result<Option<Arc<Entry>>> {
@@ -38,11 +39,13 @@ impl Applier<'_> {
         let new = (!new.groups.is_empty()).then(|| Arc::new(new));
         let queue = self.machine.consumers.get(&address.consumer).map(|consumer| consumer.queue);
 
-        if let Some(shelf) = old.map(Entry::shelf).filter(|shelf| Some(*shelf) != new.as_deref().map(Entry::shelf)) {
+        let stays = old.map(Entry::shelf) == new.as_deref().map(Entry::shelf);
+        if let Some(shelf) = old.map(Entry::shelf).filter(|_| !stays) {
             self.batch.delete(Key::Entry(shelf, address));
         }
         if let Some(new) = &new {
-            self.batch.put(Key::Entry(new.shelf(), address), new);
+            let write = if stays { Batch::put } else { Batch::insert };
+            write(&mut self.batch, Key::Entry(new.shelf(), address), new);
             self.machine.recent_entries.insert(address, new.clone());
         } else {
             self.machine.recent_entries.remove(&address);
@@ -67,7 +70,7 @@ impl Applier<'_> {
             self.batch.delete(Key::Timer(moment, address));
         }
         for &moment in new.iter().filter(|moment| old.binary_search(moment).is_err()) {
-            self.batch.put(Key::Timer(moment, address), &queue.unwrap_or_default());
+            self.batch.insert(Key::Timer(moment, address), &queue.unwrap_or_default());
             self.note_timer(moment);
         }
     }
@@ -78,7 +81,7 @@ impl Applier<'_> {
             for (correlation, places) in body.correlations((old - new) | (new - old)) {
                 let key = Key::Correlation { shelf, correlation, address };
                 match (places.meets(old), places.meets(new)) {
-                    (false, true) => self.batch.put(key, &()),
+                    (false, true) => self.batch.insert(key, &()),
                     (true, false) => self.batch.delete(key),
                     _ => {}
                 }

@@ -201,7 +201,7 @@ impl Committer {
 
     fn commit_somewhere(&mut self, watchdog: &Watchdog) -> Result<()> {
         let (records, weight, started) = (self.records.len(), std::mem::take(&mut self.weight), Instant::now());
-        let outcome = if self.pacing.allows_in_place(weight) && !self.core.services.store.is_throttling() {
+        let outcome = if self.pacing.allows_in_place(weight) {
             watchdog.watch(|| self.commit())
         } else {
             tokio::task::block_in_place(|| self.commit())

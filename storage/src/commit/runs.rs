@@ -31,16 +31,21 @@ impl Applier<'_> {
         }
     }
 
-    pub(super) fn put_header(&mut self, run: RunId, header: Header) {
+    pub(super) fn insert_header(&mut self, run: RunId, header: Header) {
+        self.batch.insert(Key::Header(run), &header);
+        self.machine.recent_headers.insert(run, header);
+    }
+
+    fn put_header(&mut self, run: RunId, header: Header) {
         self.batch.put(Key::Header(run), &header);
         self.machine.recent_headers.insert(run, header);
     }
 
     /// Returns a header that lacks its sequence number and claims.
     pub(super) fn put_contents(&mut self, run: RunId, contents: &Contents) -> Header {
-        self.batch.put_contents(Key::Body(run), contents.body.encoded());
+        self.batch.insert_contents(Key::Body(run), contents.body.encoded());
         for (place, payload) in &contents.apart {
-            self.batch.put_contents(Key::Payload(run.message(*place)), payload);
+            self.batch.insert_contents(Key::Payload(run.message(*place)), payload);
         }
         self.machine.totals.live_bytes += contents.bytes() as u64;
         Header { sequence: 0, claims: 0, apart: contents.apart_places(), bytes: contents.bytes() as u64 }
@@ -48,9 +53,9 @@ impl Applier<'_> {
 
     /// Deletes the body and the payloads at `apart`, which frees `bytes`.
     fn delete_contents(&mut self, run: RunId, apart: Places, bytes: u64) {
-        self.batch.delete_contents(Key::Body(run));
+        self.batch.delete(Key::Body(run));
         for place in apart.iter() {
-            self.batch.delete_contents(Key::Payload(run.message(place)));
+            self.batch.delete(Key::Payload(run.message(place)));
         }
         self.machine.totals.live_bytes -= bytes;
         self.effects.freed_bytes += bytes;
@@ -59,7 +64,7 @@ impl Applier<'_> {
 
     pub(super) fn stage(&mut self, run: RunId, contents: &Contents) {
         let header = self.put_contents(run, contents);
-        self.batch.put(Key::Staged(run), &header);
+        self.batch.insert(Key::Staged(run), &header);
         self.machine.staged.insert(run, header);
     }
 
@@ -113,7 +118,7 @@ impl Applier<'_> {
             }
             None => self.unstage(run).ok_or_else(|| Error::Damaged("a staged run is missing".into()))?,
         };
-        self.put_header(run, Header { sequence, claims, ..header });
+        self.insert_header(run, Header { sequence, claims, ..header });
         Ok(())
     }
 
@@ -154,7 +159,7 @@ impl Applier<'_> {
             (trimmed.encoded().len() + apart.iter().map(|place| body.payload_bytes(place)).sum::<usize>()) as u64;
         if claims == header.claims && bytes * TRIM_DIVISOR <= header.bytes {
             self.delete_contents(run, header.apart - live, header.bytes - bytes);
-            self.batch.put_contents(Key::Body(run), trimmed.encoded());
+            self.batch.insert_contents(Key::Body(run), trimmed.encoded());
             self.put_header(run, Header { apart, bytes, ..header });
         }
         Ok(())

@@ -6,6 +6,7 @@ pub mod reclaim;
 pub mod sweep;
 pub mod timers;
 pub mod trim;
+mod upkeep;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +22,8 @@ const TICK: Duration = Duration::from_secs(1);
 
 /// Starts every job. They end when the engine stops.
 pub fn start(core: &Arc<Core>, tasks: &mut JoinSet<()>) {
+    spawn(core, tasks, |core| async move { upkeep::apply(&core).await });
+    spawn(core, tasks, |core| async move { upkeep::flush(&core).await });
     spawn(core, tasks, |core| async move { timers::run(&core).await });
     spawn(core, tasks, |core| async move { sweep::run(&core).await });
     spawn(core, tasks, |core| async move {

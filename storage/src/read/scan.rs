@@ -131,7 +131,7 @@ impl Scan {
     fn fill(&mut self, latest: Reader<'_>, view: &View, role: &Role, wanted: usize) -> Read<()> {
         let reader = latest.at(&view.snapshot);
         let mut rows =
-            RowReader { view, request: &self.request, latest, reader, bodies: reader.body_walker(), bytes: 0 };
+            RowReader { view, request: &self.request, latest, reader, bodies: reader.body_walker()?, bytes: 0 };
         let mut claims = Vec::new();
         while self.rows.len() < wanted && (rows.bytes < BATCH_BYTES || self.rows.is_empty()) {
             let Some(merge) = &mut self.merge else {

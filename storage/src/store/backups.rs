@@ -75,15 +75,11 @@ impl Backups {
         let present: HashSet<_> = entries.filter_map(|entry| identity(entry.file_name().to_str()?)).collect();
         let files = store.db.live_files().map_err(from_rocksdb)?.into_iter();
         let files = files.map(|file| (file.name.trim_start_matches('/').to_owned(), file.size));
-        let table_bytes: u64 = files.filter(|file| !present.contains(file)).map(|(_, size)| size as u64).sum();
-        // The current log is copied whole, however little of it is in use.
-        let paths = directory::database(store.directory()).read_dir()?.flatten().map(|entry| entry.path());
-        let log = paths.filter(|path| path.extension().is_some_and(|extension| extension == "log")).max();
-        Ok(table_bytes + log.and_then(|log| log.metadata().ok()).map_or(0, |log| log.len()))
+        Ok(files.filter(|file| !present.contains(file)).map(|(_, size)| size as u64).sum())
     }
 
     pub fn add(&mut self, store: &Store) -> Result<Backup> {
-        self.engine.create_new_backup_flush(&store.db, true).map_err(|error| match error.kind() {
+        self.engine.create_new_backup_flush(store.current()?, true).map_err(|error| match error.kind() {
             ErrorKind::Corruption => {
                 Error::unusable(&self.path, format!("an earlier backup there is damaged: {error}"))
             }

@@ -41,15 +41,15 @@ impl Reader<'_> {
     fn first_after_damage(self, span: &Span, last: &[u8]) -> Option<KeyBytes> {
         let raised = |at: usize| (last[at]..u8::MAX).map(move |byte| [&last[..at], &[byte + 1]].concat());
         let seek = |target: Vec<u8>| {
-            let mut keys = self.iterator(span);
+            let mut keys = self.iterator(span).ok()?;
             keys.seek(target);
             keys.valid().then_some(keys)
         };
-        let mut keys = (1..last.len()).rev().flat_map(raised).find_map(seek).unwrap_or_else(|| {
-            let mut keys = self.iterator(span);
+        let mut keys = (1..last.len()).rev().flat_map(raised).find_map(seek).or_else(|| {
+            let mut keys = self.iterator(span).ok()?;
             keys.seek_to_last();
-            keys
-        });
+            Some(keys)
+        })?;
         let mut first = None;
         while let Some(key) = keys.key().filter(|key| *key > last) {
             first = Some(key.into());

@@ -4,21 +4,21 @@ use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use rocksdb::DB;
-
-use super::lapse::Lapse;
+use super::Store;
 use super::mark::Mark;
 use super::open::Purpose;
-use super::{Store, from_rocksdb, options};
 use crate::{Error, Result, Tuning};
 
 const LOCK_FILE: &str = "lock";
 /// Present while a restore or salvage fills the directory, so that half a store is never served.
 const UNFINISHED_FILE: &str = "unfinished";
-const COPY_FOLDER: &str = "damaged";
 
 pub fn database(directory: &Path) -> PathBuf {
     directory.join("rocksdb")
+}
+
+pub fn log(directory: &Path) -> PathBuf {
+    directory.join("log")
 }
 
 pub fn has_store(directory: &Path) -> Result<bool> {
@@ -85,30 +85,12 @@ impl NewStore {
         Ok(NewStore { directory: directory.to_owned(), lock })
     }
 
-    /// Opens a copy of `damaged`, kept inside this directory, whose list of files RocksDB has rebuilt from the files.
-    pub fn open_rebuilt_copy(&self, damaged: &Path) -> Result<Store> {
-        let (copy, tuning) = (self.directory.join(COPY_FOLDER), Tuning::default());
-        create(&database(&copy))?;
-        for file in database(damaged).read_dir()? {
-            let file = file?;
-            fs::copy(file.path(), database(&copy).join(file.file_name()))?;
-        }
-        DB::repair(&options::database(&tuning), database(&copy)).map_err(from_rocksdb)?;
-        // A family none of whose files could be read comes back empty.
-        let families = options::families(&tuning, &Lapse::default());
-        drop(DB::open_cf_descriptors(&options::database(&tuning), database(&copy), families).map_err(from_rocksdb)?);
-        Store::open(&copy, &tuning, Purpose::Salvage)
-    }
-
     /// Opens it, and lets it be served if `complete` succeeds.
     pub fn finish<T>(self, complete: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
         let store = Store::open_claimed(&self.directory, self.lock, &Tuning::default(), Purpose::Write)?;
         let outcome = complete(&store)?;
         store.flush()?;
         store.sync_mark()?;
-        if self.directory.join(COPY_FOLDER).exists() {
-            fs::remove_dir_all(self.directory.join(COPY_FOLDER))?;
-        }
         fs::remove_file(self.directory.join(UNFINISHED_FILE))?;
         sync(&self.directory)?;
         Ok(outcome)

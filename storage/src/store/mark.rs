@@ -1,11 +1,7 @@
 //! The mark: how far the log had got, kept outside the log.
 //!
-//! RocksDB stops at the first damaged log record and opens anyway. That is right for a torn last write, which was
-//! never acknowledged, and wrong for anything before it. A store that recovers to less than its mark has lost
-//! acknowledged commits.
-//!
-//! It counts batches, as the store's totals do. RocksDB's own sequence number would not do: a compaction records it in
-//! the manifest, from where it is recovered even if the log that led up to it is not.
+//! Recovery stops at the first batch that the log lacks. That is right for a torn last write, which was never
+//! acknowledged, and wrong for anything before it. A store that recovers to less than its mark has lost acknowledged commits.
 
 use std::fs::File;
 use std::io::ErrorKind;

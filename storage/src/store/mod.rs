@@ -1,30 +1,39 @@
-//! RocksDB, behind typed keys. Nothing outside this folder names it.
+//! A log and RocksDB, behind typed keys. Nothing outside this folder names either.
 
 pub mod backups;
 mod batch;
 mod caches;
 mod damage;
+mod deferred;
 pub mod directory;
 mod lapse;
+mod log;
 pub mod mark;
+mod mirror;
 pub mod open;
 mod options;
 pub mod reader;
 mod reads;
 mod sieve;
+mod writes;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use rocksdb::{ColumnFamily, CompactOptions, DB, ErrorKind, FlushOptions, ReadOptions, WriteOptions, properties};
-use tokio::sync::Semaphore;
+use parking_lot::Mutex;
+use rocksdb::{ColumnFamily, CompactOptions, DB, ErrorKind, FlushOptions, ReadOptions};
+use tokio::sync::{Notify, Semaphore};
 
 pub use self::batch::Batch;
 use self::caches::{BodyCache, Recent};
+use self::deferred::Deferred;
 use self::lapse::Lapse;
+pub use self::log::FILES as LOG_FILES;
+use self::log::Log;
 use self::mark::Mark;
+use self::mirror::Mirror;
 pub use self::options::MAX_COMPACTION_BYTES;
 use self::reader::{Reach, Reader};
 use self::sieve::Sieve;
@@ -34,13 +43,19 @@ use crate::format::ids::{Address, RunId};
 use crate::format::keys::Family;
 use crate::{Error, Result, WriteHook};
 
+const MAX_EXPECTED_BATCH_BYTES: usize = 1 << 20;
+
 pub struct Store {
     db: DB,
     directory: PathBuf,
     pub identity: Vec<u8>,
     /// `None` if the store is open only for reading.
-    mark: Option<Mark>,
-    synced_writes: WriteOptions,
+    writer: Option<(Mutex<Log>, Mark)>,
+    deferred: Deferred,
+    /// The version that RocksDB's table files are known to have.
+    flushed: AtomicU64,
+    log_turned: Notify,
+    last_batch_bytes: AtomicUsize,
     /// For point reads without a snapshot, by [`Reach`].
     point_reads: [ReadOptions; 2],
     bodies: BodyCache,
@@ -52,7 +67,8 @@ pub struct Store {
     slow_reads: Semaphore,
     syncs: AtomicU64,
     write_hook: Option<WriteHook>,
-    /// Last, so that the directory stays locked until RocksDB has closed.
+    /// These two come last, so that they stay until RocksDB has closed.
+    mirror: Option<Mirror>,
     _lock: File,
 }
 
@@ -73,46 +89,51 @@ impl Store {
     }
 
     pub fn batch(&self) -> Batch<'_> {
-        Batch::new(self)
+        Batch::new(self, self.last_batch_bytes.load(Ordering::Relaxed) * 5 / 4)
     }
 
-    /// Returns once the batch, which is the store's `number`th, is synced. RocksDB shows it to readers only then.
+    /// Returns once the batch, which is the store's `number`th, is synced. Readers see it only then.
     pub fn commit(&self, batch: Batch<'_>, number: u64) -> Result<()> {
-        if batch.is_empty() { Ok(()) } else { self.write(batch).and_then(|()| self.write_mark(number)) }
-    }
-
-    fn write(&self, batch: Batch<'_>) -> Result<()> {
+        if batch.is_empty() {
+            return Ok(());
+        }
+        let (log, mark) = self.writer.as_ref().ok_or_else(|| Error::Io("the store is open only for reading".into()))?;
+        self.limit_lag()?;
+        let mut log = log.lock();
+        if let Some(overwritten) = log.needs_turn(batch.bytes()) {
+            if self.flushed.load(Ordering::SeqCst) < overwritten {
+                tokio::task::block_in_place(|| self.flush())?;
+            }
+            log.turn(self.version())?;
+            self.log_turned.notify_one();
+        }
         if let Some(hook) = &self.write_hook {
             hook()?;
         }
-        self.db.write_opt(batch.writes, &self.synced_writes).map_err(from_rocksdb)?;
+        log.append(number, &batch.writes.bytes)?;
+        self.last_batch_bytes.store(batch.bytes().min(MAX_EXPECTED_BATCH_BYTES), Ordering::Relaxed);
+        self.defer(batch.writes);
         self.sieve.add(&batch.dedup_hashes);
         self.syncs.fetch_add(1, Ordering::Relaxed);
+        mark.write(number)
+    }
+
+    /// Rings when a file of the log is full, and [`Store::flush`] would free it.
+    pub fn log_has_turned(&self) -> &Notify {
+        &self.log_turned
+    }
+
+    /// Moves all that is committed into table files. It blocks.
+    pub fn flush(&self) -> Result<()> {
+        let version = self.version();
+        self.apply_deferred()?;
+        self.db.flush_cfs_opt(&self.families(), &FlushOptions::default()).map_err(from_rocksdb)?;
+        self.flushed.fetch_max(version, Ordering::SeqCst);
         Ok(())
-    }
-
-    fn write_mark(&self, batches: u64) -> Result<()> {
-        self.mark.as_ref().map_or(Ok(()), |mark| mark.write(batches))
-    }
-
-    /// Moves the log into table files, and starts a new one.
-    fn flush(&self) -> Result<()> {
-        self.db.flush_cfs_opt(&self.families(), &FlushOptions::default()).map_err(from_rocksdb)
-    }
-
-    /// Whether RocksDB is holding writes back until its flushes and compactions catch up.
-    pub fn is_throttling(&self) -> bool {
-        let is_set = |property| self.db.property_int_value(property).is_ok_and(|value| value > Some(0));
-        is_set(properties::IS_WRITE_STOPPED) || is_set(properties::ACTUAL_DELAYED_WRITE_RATE)
     }
 
     pub fn directory(&self) -> &Path {
         &self.directory
-    }
-
-    /// Rises with each write that readers can see.
-    pub fn version(&self) -> u64 {
-        self.db.latest_sequence_number()
     }
 
     pub fn syncs(&self) -> u64 {
@@ -120,7 +141,7 @@ impl Store {
     }
 
     pub fn sync_mark(&self) -> Result<()> {
-        self.mark.as_ref().map_or(Ok(()), Mark::sync)
+        self.writer.as_ref().map_or(Ok(()), |(_, mark)| mark.sync())
     }
 
     pub fn cache_body(&self, run: RunId, body: Arc<Body>) {
@@ -141,7 +162,9 @@ impl Store {
     pub fn compact(&self, family: Family) {
         let mut options = CompactOptions::default();
         options.set_exclusive_manual_compaction(false);
-        self.db.compact_range_cf_opt(self.family(family), None::<&[u8]>, None::<&[u8]>, &options);
+        if let Ok(db) = self.current() {
+            db.compact_range_cf_opt(self.family(family), None::<&[u8]>, None::<&[u8]>, &options);
+        }
     }
 
     /// Cuts a running [`Store::compact`] short. No write may follow.
@@ -150,7 +173,8 @@ impl Store {
     }
 }
 
-type RawSnapshot<'a> = rocksdb::Snapshot<'a>;
+/// Or why RocksDB could not be brought up to date.
+type RawSnapshot<'a> = Result<rocksdb::Snapshot<'a>, String>;
 
 self_cell::self_cell!(
     struct OwnedSnapshot {
@@ -166,7 +190,9 @@ pub struct Snapshot(Arc<OwnedSnapshot>);
 
 impl Snapshot {
     pub(crate) fn new(store: Arc<Store>) -> Snapshot {
-        Snapshot(Arc::new(OwnedSnapshot::new(store, |store| store.db.snapshot())))
+        Snapshot(Arc::new(OwnedSnapshot::new(store, |store| {
+            store.current().map(DB::snapshot).map_err(|error| error.to_string())
+        })))
     }
 }
 

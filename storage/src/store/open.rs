@@ -1,23 +1,27 @@
-//! Opening a directory: lock it, look before touching anything, then open it for writing.
+//! Opening a directory: lock it, look before touching anything, open it for writing, and replay the log.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use rocksdb::{DB, DBRecoveryMode, WriteBatch, WriteOptions};
-use tokio::sync::Semaphore;
+use parking_lot::Mutex;
+use rocksdb::DB;
+use tokio::sync::{Notify, Semaphore};
 
+use super::deferred::Deferred;
 use super::lapse::Lapse;
+use super::log::{self, Log};
 use super::mark::Mark;
+use super::mirror::Mirror;
 use super::reader::Reach;
+use super::writes::{Verb, Writes};
 use super::{Store, caches, directory, from_rocksdb, options};
 use crate::format::keys::{Family, Key};
-use crate::format::{FORMAT_VERSION, Totals, decode};
+use crate::format::{FORMAT_VERSION, Totals, decode, encode_into};
 use crate::{Error, Result, Tuning};
 
 const SLOW_READ_THREADS: usize = 32;
-/// The kernel caches a file in pieces as large as its first writes, and later walks a whole piece on each sync.
-const PRIMING_WRITE_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -25,6 +29,14 @@ pub enum Purpose {
     Check,
     /// Reads past damage.
     Salvage,
+    /// As `Salvage`, with a list of files that RocksDB rebuilds from the files.
+    Rebuild,
+}
+
+impl Purpose {
+    fn is_strict(self) -> bool {
+        matches!(self, Purpose::Write | Purpose::Check)
+    }
 }
 
 impl Store {
@@ -39,31 +51,33 @@ impl Store {
     }
 
     pub(super) fn open_claimed(directory: &Path, lock: File, tuning: &Tuning, purpose: Purpose) -> Result<Store> {
-        // A writable open discards the log beyond a damaged record, and with it the evidence.
-        let exists = purpose != Purpose::Write || directory::has_store(directory)?;
-        let inspected = exists.then(|| open_read_only(directory, tuning, purpose)).transpose()?;
-        let mut recovered = 0;
-        if purpose != Purpose::Salvage {
-            recovered = inspected.as_ref().map_or(Ok(0), recovered_batches)?;
+        let is_new = purpose == Purpose::Write && !directory::has_store(directory)?;
+        let flushed = if is_new || purpose == Purpose::Rebuild { 0 } else { inspect(directory, tuning, purpose)? };
+        let lapse = Lapse::default();
+        let mirror = (purpose != Purpose::Write).then(|| Mirror::of(directory)).transpose()?;
+        let mirrored = mirror.as_ref().map(|mirror| mirror.open(tuning, purpose == Purpose::Rebuild)).transpose()?;
+        let flushed = mirrored.as_ref().map_or(flushed, |db| flushed_batches(db).unwrap_or(0));
+
+        // A store that has lost its list of files looks new, and the mark must refuse it.
+        let mut logged = if is_new { BTreeMap::new() } else { log::read(directory, flushed, !purpose.is_strict())? };
+        let recovered = (flushed + 1..).take_while(|number| logged.contains_key(number)).last().unwrap_or(flushed);
+        if purpose.is_strict() {
+            logged.retain(|number, _| *number <= recovered);
             Mark::check(directory, recovered)?;
         }
-        let lapse = Lapse::default();
-        let (db, mark) = match inspected.filter(|_| purpose != Purpose::Write) {
-            Some(db) => (db, None),
-            None => {
-                let path = directory::database(directory);
-                let db = DB::open_cf_descriptors(&options::database(tuning), path, options::families(tuning, &lapse));
-                (db.map_err(from_rocksdb)?, Some(Mark::open(directory)?))
-            }
+        let db = match mirrored {
+            Some(db) => db,
+            None => options::open(&options::database(), &directory::database(directory), tuning, Some(&lapse))?,
         };
-        let mut synced_writes = WriteOptions::default();
-        synced_writes.set_sync(true);
-        let store = Store {
+        let mut store = Store {
             identity: db.get_db_identity().map_err(from_rocksdb)?,
             db,
             directory: directory.to_owned(),
-            mark,
-            synced_writes,
+            writer: None,
+            deferred: Deferred::new(tuning.deferred_bytes),
+            flushed: AtomicU64::new(0),
+            log_turned: Notify::new(),
+            last_batch_bytes: AtomicUsize::new(0),
             point_reads: [Reach::Memory, Reach::Disk].map(Reach::options),
             bodies: caches::bodies(tuning.body_cache_bytes),
             entries: caches::Recent::new(),
@@ -73,57 +87,50 @@ impl Store {
             slow_reads: Semaphore::new(SLOW_READ_THREADS),
             syncs: AtomicU64::new(0),
             write_hook: tuning.write_hook.clone(),
+            mirror,
             _lock: lock,
         };
-        if purpose == Purpose::Write {
-            store.write_format()?;
-            store.flush()?;
-            store.write_mark(recovered)?;
-            store.sync_mark()?;
-            directory::sync(directory)?;
+        for batch in logged.into_values() {
+            store.defer(Writes::decode(batch)?);
+            store.limit_lag()?;
         }
+        if purpose == Purpose::Write {
+            store.start_writing(tuning, recovered)?;
+        }
+        store.apply_deferred()?;
         Ok(store)
     }
 
-    fn write_format(&self) -> Result<()> {
-        let mut batch = self.batch();
-        batch.put(Key::Format, &FORMAT_VERSION);
+    fn start_writing(&mut self, tuning: &Tuning, batches: u64) -> Result<()> {
         // A repair finds only the families that have a table file, so none may ever be empty.
-        for family in [Family::Contents, Family::Dedup] {
-            batch.writes.put_cf(self.family(family), Key::Format.encode(), []);
+        let mut format = Writes::default();
+        for family in Family::ALL {
+            format.push(Verb::Put, family, &Key::Format.encode(), |bytes| encode_into(&FORMAT_VERSION, bytes));
         }
-        self.write(batch)
+        self.defer(format);
+        self.flush()?;
+        let mark = Mark::open(&self.directory)?;
+        mark.write(batches).and_then(|()| mark.sync())?;
+        self.writer = Some((Mutex::new(Log::start(&self.directory, tuning.log_bytes)?), mark));
+        directory::sync(&self.directory)
     }
 
-    /// RocksDB recycles only logs that this process has started after a flush, and then alternates between two.
-    pub fn prime_logs(&self, tuning: &Tuning) -> Result<()> {
-        for _ in 0..2 {
-            for _ in 0..(tuning.memtable_bytes + tuning.memtable_bytes / 8) / PRIMING_WRITE_BYTES {
-                let mut padding = WriteBatch::default();
-                padding.put_log_data([0; PRIMING_WRITE_BYTES]);
-                self.db.write(padding).map_err(from_rocksdb)?;
-            }
-            self.write_format()?;
-            self.flush()?;
-        }
-        Ok(())
+    pub fn prime_log(&self) -> Result<()> {
+        self.writer.as_ref().map_or(Ok(()), |(log, _)| log.lock().prime())
     }
 }
 
-fn open_read_only(directory: &Path, tuning: &Tuning, purpose: Purpose) -> Result<DB> {
-    let (path, mut database) = (directory::database(directory), options::database(tuning));
-    if purpose == Purpose::Salvage {
-        database.set_wal_recovery_mode(DBRecoveryMode::SkipAnyCorruptedRecord);
-        database.set_paranoid_checks(false);
-    }
+/// Refuses a store that a writable open would harm. Returns how many batches RocksDB has.
+fn inspect(directory: &Path, tuning: &Tuning, purpose: Purpose) -> Result<u64> {
+    let (path, mut database) = (directory::database(directory), options::database());
+    database.set_paranoid_checks(purpose.is_strict());
     // A first start that was killed may not have made every family.
     let present = DB::list_cf(&database, &path).map_err(from_rocksdb)?;
-    let (families, absent): (Vec<_>, Vec<_>) = options::families(tuning, &Lapse::default())
+    let (families, absent): (Vec<_>, Vec<_>) = options::families(tuning, None)
         .into_iter()
         .partition(|family| present.iter().any(|name| name == family.name()));
     let db = DB::open_cf_descriptors_read_only(&database, &path, families, false).map_err(from_rocksdb)?;
-    let format =
-        db.get(Key::Format.encode()).or_else(|error| if purpose == Purpose::Salvage { Ok(None) } else { Err(error) });
+    let format = db.get(Key::Format.encode()).or_else(|error| if purpose.is_strict() { Err(error) } else { Ok(None) });
     match format.map_err(from_rocksdb)?.map(|bytes| decode(&bytes)).transpose()? {
         Some(found) if found > FORMAT_VERSION => Err(Error::NewerFormat { found, supported: FORMAT_VERSION }),
         // Opening it for writing would make an empty one.
@@ -133,11 +140,11 @@ fn open_read_only(directory: &Path, tuning: &Tuning, purpose: Purpose) -> Result
         None if purpose != Purpose::Write && !absent.is_empty() => {
             Err(Error::unusable(directory, "its store was never fully created"))
         }
-        _ => Ok(db),
+        _ => flushed_batches(&db).or_else(|error| if purpose.is_strict() { Err(error) } else { Ok(0) }),
     }
 }
 
-fn recovered_batches(db: &DB) -> Result<u64> {
+fn flushed_batches(db: &DB) -> Result<u64> {
     let totals = db.get(Key::Totals.encode()).map_err(from_rocksdb)?;
     totals.map_or(Ok(0), |bytes| Ok(decode::<Totals>(&bytes)?.batches))
 }

@@ -1,18 +1,17 @@
 //! How RocksDB is set up, and why.
 
+use std::path::Path;
+
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamilyDescriptor, DBCompressionType, DBRecoveryMode, LogLevel,
-    Options,
+    BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamilyDescriptor, DB, DBCompressionType, LogLevel, Options,
 };
 
+use super::from_rocksdb;
 use super::lapse::Lapse;
-use crate::Tuning;
 use crate::format::keys::Family;
+use crate::{Result, Tuning};
 
-/// Logs kept for reuse. Overwriting a file syncs several times faster than growing one.
-pub const RECYCLED_LOGS: usize = 3;
 pub const MAX_COMPACTION_BYTES: u64 = 384 << 20;
-const INSERT_HINTS: &str = "memtable_insert_with_hint_prefix_extractor=rocksdb.FixedPrefix.1";
 const MAX_OPEN_FILES: i32 = 512;
 
 pub fn family_name(family: Family) -> &'static str {
@@ -23,16 +22,17 @@ pub fn family_name(family: Family) -> &'static str {
     }
 }
 
-pub fn database(tuning: &Tuning) -> Options {
-    let mut options = Options::default();
+pub fn open(database: &Options, path: &Path, tuning: &Tuning, lapse: Option<&Lapse>) -> Result<DB> {
+    DB::open_cf_descriptors(database, path, families(tuning, lapse)).map_err(from_rocksdb)
+}
+
+pub fn database() -> Options {
+    // The log has whatever a memtable does, so a stop need not wait for the disk.
+    let mut options = with_setting("avoid_flush_during_shutdown=true");
     options.create_if_missing(true);
     options.create_missing_column_families(true);
-    // The stricter modes turn recycling off. The mark catches what this one lets through.
-    options.set_wal_recovery_mode(DBRecoveryMode::PointInTime);
-    options.set_recycle_log_file_num(RECYCLED_LOGS);
-    // All families flush together, so each flush frees one whole log.
+    // RocksDB writes no log of its own, so all families must reach the disk at the same batch.
     options.set_atomic_flush(true);
-    options.set_max_total_wal_size(4 * tuning.memtable_bytes as u64);
     // There is one writer.
     options.set_allow_concurrent_memtable_write(false);
     options.set_max_background_jobs(
@@ -48,7 +48,8 @@ pub fn database(tuning: &Tuning) -> Options {
     options
 }
 
-pub fn families(tuning: &Tuning, lapse: &Lapse) -> [ColumnFamilyDescriptor; Family::ALL.len()] {
+/// Without `lapse` they are only to be read, and RocksDB does not compact them.
+pub fn families(tuning: &Tuning, lapse: Option<&Lapse>) -> [ColumnFamilyDescriptor; Family::ALL.len()] {
     // Bodies have a cache of their own, and their large blocks would push the index out of a shared one.
     let [for_contents, for_keys] = [1, 3].map(|quarters| Cache::new_lru_cache(tuning.block_cache_bytes / 4 * quarters));
     Family::ALL.map(|family| {
@@ -63,8 +64,8 @@ pub fn families(tuning: &Tuning, lapse: &Lapse) -> [ColumnFamilyDescriptor; Fami
         table.set_partition_filters(true);
 
         // Keys of one kind are mostly written in order, so each insert can start where the last of its kind ended.
-        let hinted = Options::default().get_options_from_string(INSERT_HINTS);
-        let mut options = hinted.expect("RocksDB knows this option");
+        let mut options = with_setting("memtable_insert_with_hint_prefix_extractor=rocksdb.FixedPrefix.1");
+        options.set_disable_auto_compactions(lapse.is_none());
         options.set_block_based_table_factory(&table);
         options.set_write_buffer_size(tuning.memtable_bytes);
         options.set_max_write_buffer_number(3);
@@ -77,11 +78,16 @@ pub fn families(tuning: &Tuning, lapse: &Lapse) -> [ColumnFamilyDescriptor; Fami
         options.add_compact_on_deletion_collector_factory(32_768, 24_576, 0.0);
         // What is looked up is nearly always there, so the last level needs no filter.
         options.set_optimize_filters_for_hits(family != Family::Dedup);
-        if family == Family::Dedup {
+        if let Some(lapse) = lapse.filter(|_| family == Family::Dedup) {
             tune_for_dedup_keys(&mut options, lapse.clone());
         }
         ColumnFamilyDescriptor::new(family_name(family), options)
     })
+}
+
+/// For those that have no setter.
+fn with_setting(setting: &str) -> Options {
+    Options::default().get_options_from_string(setting).expect("RocksDB knows this option")
 }
 
 /// They come in random order, and are never deleted.

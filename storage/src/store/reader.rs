@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rocksdb::{DBPinnableSlice, DBRawIterator, ErrorKind, ReadOptions, ReadTier};
+use rocksdb::{DB, DBPinnableSlice, DBRawIterator, ErrorKind, ReadOptions, ReadTier};
 use serde::de::DeserializeOwned;
 
 use super::caches::Recent;
@@ -114,18 +114,22 @@ impl<'a> Reader<'a> {
         self.reach
     }
 
-    fn options(self) -> ReadOptions {
+    fn db(self) -> Result<&'a DB> {
+        if self.snapshot.is_some() { Ok(&self.store.db) } else { self.store.current() }
+    }
+
+    fn options(self) -> Result<ReadOptions> {
         let mut options = self.reach.options();
         if let Some(snapshot) = self.snapshot {
-            options.set_snapshot(snapshot.0.borrow_dependent());
+            options.set_snapshot(snapshot.0.borrow_dependent().as_ref().map_err(|cause| Error::Io(cause.clone()))?);
         }
-        options
+        Ok(options)
     }
 
     fn bytes(self, key: Key<'_>) -> Read<Option<DBPinnableSlice<'a>>> {
-        let at_snapshot = self.snapshot.map(|_| self.options());
+        let at_snapshot = self.snapshot.map(|_| self.options()).transpose()?;
         let options = at_snapshot.as_ref().unwrap_or(&self.store.point_reads[self.reach as usize]);
-        Ok(self.store.db.get_pinned_cf_opt(self.store.family(key.kind().family()), key.encode(), options)?)
+        Ok(self.db()?.get_pinned_cf_opt(self.store.family(key.kind().family()), key.encode(), options)?)
     }
 
     pub fn get<T: DeserializeOwned>(self, key: Key<'_>) -> Read<Option<T>> {
@@ -138,18 +142,18 @@ impl<'a> Reader<'a> {
         if self.store.sieve.may_have(&key.encode()) { self.get(key) } else { Ok(None) }
     }
 
-    pub(super) fn iterator(self, span: &Span) -> DBRawIterator<'a> {
-        self.iterator_with(span, self.options())
+    pub(super) fn iterator(self, span: &Span) -> Result<DBRawIterator<'a>> {
+        self.iterator_with(span, self.options()?)
     }
 
-    fn iterator_with(self, span: &Span, mut options: ReadOptions) -> DBRawIterator<'a> {
+    fn iterator_with(self, span: &Span, mut options: ReadOptions) -> Result<DBRawIterator<'a>> {
         options.set_iterate_upper_bound(span.end.as_slice());
-        self.store.db.raw_iterator_cf_opt(self.store.family(span.family), options)
+        Ok(self.db()?.raw_iterator_cf_opt(self.store.family(span.family), options))
     }
 
     /// Shows `each` the keys and values of `span` in order, until it breaks.
     pub fn visit(self, span: &Span, mut each: impl FnMut(&[u8], &[u8]) -> Read<ControlFlow<()>>) -> Read<()> {
-        let mut iterator = self.iterator(span);
+        let mut iterator = self.iterator(span)?;
         iterator.seek(&span.start);
         iterator.status().map_err(|error| Fault::from(error).unless_fetched(|| fetch_first(span.clone())))?;
         while let Some((key, value)) = iterator.item() {
@@ -243,14 +247,14 @@ impl<'a> Reader<'a> {
         Ok(self.bytes(Key::Payload(message))?.map(|bytes| Bytes::copy_from_slice(&bytes)))
     }
 
-    pub fn body_walker(self) -> BodyWalker<'a> {
-        BodyWalker { keys: self.iterator(&Span::all(Kind::Body)), last: None }
+    pub fn body_walker(self) -> Result<BodyWalker<'a>> {
+        Ok(BodyWalker { keys: self.iterator(&Span::all(Kind::Body))?, last: None })
     }
 }
 
 fn fetch_key(key: Key<'_>) -> Fetch {
     let (family, key) = (key.kind().family(), key.encode());
-    Box::new(move |Reader { store, .. }| Ok(store.db.get_pinned_cf(store.family(family), key).map(|_| true)?))
+    Box::new(move |Reader { store, .. }| Ok(store.current()?.get_pinned_cf(store.family(family), key).map(|_| true)?))
 }
 
 fn fetch_body(run: RunId) -> Fetch {
@@ -260,9 +264,9 @@ fn fetch_body(run: RunId) -> Fetch {
 /// It gives up on deleted keys as a read in place does, since no cache makes those faster.
 fn fetch_first(span: Span) -> Fetch {
     Box::new(move |reader| {
-        let mut options = reader.options();
+        let mut options = reader.options()?;
         options.set_max_skippable_internal_keys(MAX_TOMBSTONES_IN_PLACE);
-        let mut keys = reader.iterator_with(&span, options);
+        let mut keys = reader.iterator_with(&span, options)?;
         keys.seek(&span.start);
         Ok(keys.status().map(|()| true)?)
     })

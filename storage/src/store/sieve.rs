@@ -106,7 +106,7 @@ impl Store {
     fn scan_into_sieve(&self, stop: &Interrupt) -> Result<()> {
         let mut options = Reach::Disk.options();
         options.fill_cache(false);
-        let mut keys = self.db.raw_iterator_cf_opt(self.family(Family::Dedup), options);
+        let mut keys = self.current()?.raw_iterator_cf_opt(self.family(Family::Dedup), options);
         keys.seek([Kind::Dedup as u8]);
         let mut hashes = Vec::with_capacity(KEYS_PER_STEP);
         while keys.valid() {

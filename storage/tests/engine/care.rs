@@ -1,7 +1,8 @@
 //! Verification, salvage, backups and a nearly full disk.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use pgaq_storage::*;
 
@@ -24,11 +25,20 @@ async fn fill(site: &Site) {
     engine.close().await.unwrap();
 }
 
+fn every_byte(path: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    match path.read_dir() {
+        Ok(entries) => entries.flat_map(|entry| every_byte(&entry.unwrap().path())).collect(),
+        Err(_) => [(path.to_owned(), fs::read(path).unwrap())].into(),
+    }
+}
+
 /// Returns the numbers of the messages that salvage did not recover, and what it said.
 async fn salvage_losses(site: &Site) -> (Vec<usize>, Vec<String>) {
+    let before = every_byte(&site.path());
     assert!(matches!(check(&site.path(), &mut |_| {}), Err(Error::Damaged(_))));
     let new = Site::new(Tuning::small());
     let salvaged = salvage(&site.path(), &new.path(), &mut |_| {}).unwrap();
+    assert!(every_byte(&site.path()) == before, "the damaged store was changed");
     let (session, mut payloads) = (connect(&new.open().await), Vec::new());
     for table in session.engine().tables() {
         let messages = scan(&session, &table.name, ScanRequest { payloads: true, ..Default::default() }).await;
@@ -47,10 +57,9 @@ async fn salvage_keeps_the_commits_on_both_sides_of_damage_in_the_log() {
     let site = Site::new(Tuning::small());
     fill(&site).await;
     assert_eq!(check(&site.path(), &mut |_| {}).unwrap().messages, MESSAGES as u64);
-    flip_byte_of(&site.files("log").pop().unwrap().0, "payload 01500");
+    flip_byte_of(&site.files("log").remove(0).0, "payload 01500");
     let (missing, lost) = salvage_losses(&site).await;
-    // RocksDB drops the rest of a 32 KiB block.
-    assert!(missing.contains(&1500) && missing.len() < 200, "{missing:?}");
+    assert_eq!(missing, Vec::from_iter(1500..1510));
     assert!(lost[0].contains("were acknowledged"), "{lost:?}");
 }
 
@@ -130,7 +139,7 @@ async fn check_finds_each_kind_of_key_that_is_missing() {
         engine.close().await.unwrap();
         drop((session, engine));
 
-        let db = site.open_raw();
+        let db = site.open_raw().await;
         let family = db.cf_handle(family).unwrap();
         db.delete_range_cf(family, [kind], [kind + 1]).unwrap();
         drop(db);
@@ -140,7 +149,7 @@ async fn check_finds_each_kind_of_key_that_is_missing() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_newest_backup_is_restored_and_a_damaged_one_is_never_served() {
-    let (site, backups) = (Site::new(Tuning { prime_logs: true, ..Tuning::small() }), tempfile::tempdir().unwrap());
+    let (site, backups) = (Site::new(Tuning { prime_log: true, ..Tuning::small() }), tempfile::tempdir().unwrap());
     let (_engine, mut session) = site.open_with_queue().await;
     for number in 1..=2 {
         enqueue(&mut session, &[&payload(number)]).await;
@@ -177,7 +186,7 @@ async fn a_low_disk_refuses_only_enqueues() {
 async fn a_store_that_has_lost_a_column_family_is_refused() {
     let site = Site::new(Tuning::small());
     fill(&site).await;
-    site.open_raw().drop_cf("dedup").unwrap();
+    site.open_raw().await.drop_cf("dedup").unwrap();
     assert!(matches!(site.try_open().await, Err(Error::Damaged(_))));
     assert_eq!(salvage_losses(&site).await.0, [0; 0]);
 }

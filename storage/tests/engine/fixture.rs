@@ -22,13 +22,15 @@ fn fixture(format: u32) -> PathBuf {
 }
 
 fn copy_store(from: &Path, to: &Path) {
-    fs::create_dir_all(to.join("rocksdb")).unwrap();
-    fs::copy(from.join("mark"), to.join("mark")).unwrap();
-    for file in from.join("rocksdb").read_dir().unwrap().map(|entry| entry.unwrap().file_name()) {
-        if !["LOG", "LOCK", "OPTIONS"].iter().any(|unneeded| file.to_str().unwrap().starts_with(unneeded)) {
-            fs::copy(from.join("rocksdb").join(&file), to.join("rocksdb").join(&file)).unwrap();
+    for folder in ["rocksdb", "log"] {
+        fs::create_dir_all(to.join(folder)).unwrap();
+        for file in from.join(folder).read_dir().unwrap().map(|entry| entry.unwrap().file_name()) {
+            if !["LOG", "LOCK", "OPTIONS"].iter().any(|unneeded| file.to_str().unwrap().starts_with(unneeded)) {
+                fs::copy(from.join(folder).join(&file), to.join(folder).join(&file)).unwrap();
+            }
         }
     }
+    fs::copy(from.join("mark"), to.join("mark")).unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -45,11 +47,11 @@ async fn every_format_opens_whole() {
     }
 }
 
-#[test]
-fn the_newest_fixture_has_every_kind_of_key() {
+#[tokio::test(flavor = "multi_thread")]
+async fn the_newest_fixture_has_every_kind_of_key() {
     let site = Site::new(Tuning::small());
     copy_store(&fixture(FORMAT_VERSION), &site.path());
-    let db = site.open_raw();
+    let db = site.open_raw().await;
     let keys = |family| db.iterator_cf(db.cf_handle(family).unwrap(), rocksdb::IteratorMode::Start);
     let kinds: BTreeSet<_> = FAMILIES.into_iter().flat_map(keys).map(|item| item.unwrap().0[0]).collect();
     assert_eq!(Vec::from_iter(kinds), EVERY_KIND);

@@ -5,6 +5,7 @@ mod care;
 mod concurrency;
 mod durability;
 mod fixture;
+mod log;
 mod model;
 mod races;
 mod scans;

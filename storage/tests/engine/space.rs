@@ -13,12 +13,14 @@ fn noise(bytes: usize) -> Vec<u8> {
 }
 
 /// The bytes of all bodies and payloads in a closed store.
-fn content_bytes(site: &Site) -> usize {
-    let db = site.open_raw();
+async fn content_bytes(site: &Site) -> usize {
+    let db = site.open_raw().await;
     let contents = db.cf_handle("contents").unwrap();
     // Compacting is what would show a single delete that met two puts.
     db.compact_range_cf(contents, None::<&[u8]>, None::<&[u8]>);
-    db.iterator_cf(contents, rocksdb::IteratorMode::Start).map(|item| item.unwrap().1.len()).sum()
+    db.iterator_cf(contents, rocksdb::IteratorMode::From(b"b", rocksdb::Direction::Forward))
+        .map(|item| item.unwrap().1.len())
+        .sum()
 }
 
 async fn close(engine: Engine, session: Session) {
@@ -39,14 +41,14 @@ async fn an_idle_run_is_rewritten_around_its_straggler_and_then_freed() {
     site.clock.advance(site.tuning.trim_after);
     engine.run_due_timers().await.unwrap();
     close(engine, session).await;
-    assert!((200..400).contains(&content_bytes(&site)));
+    assert!((200..400).contains(&content_bytes(&site).await));
 
     let engine = site.open().await;
     let mut session = connect(&engine);
     assert_eq!(dequeue_payloads(&mut session, 9).await, [payload]);
     session.commit().await.unwrap();
     close(engine, session).await;
-    assert_eq!(content_bytes(&site), 0);
+    assert_eq!(content_bytes(&site).await, 0);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -61,7 +63,7 @@ async fn a_payload_is_stored_once_for_all_its_subscribers() {
     enqueue(&mut session, &[&noise(10_000)]).await;
     session.commit().await.unwrap();
     close(engine, session).await;
-    assert!((10_000..10_100).contains(&content_bytes(&site)));
+    assert!((10_000..10_100).contains(&content_bytes(&site).await));
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -70,12 +72,12 @@ async fn what_a_crashed_transaction_staged_is_deleted_at_the_next_start() {
     let (engine, mut session) = site.open_with_queue().await;
     enqueue(&mut session, &[noise(1000).as_slice(); 100]).await;
     close(engine, session).await;
-    assert!(content_bytes(&site) > 90_000);
+    assert!(content_bytes(&site).await > 90_000);
 
     let engine = site.open().await;
     close(engine.clone(), connect(&engine)).await;
     drop(engine);
-    assert_eq!(content_bytes(&site), 0);
+    assert_eq!(content_bytes(&site).await, 0);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -92,8 +94,8 @@ async fn a_dropped_queue_leaves_nothing() {
     engine.run_due_timers().await.unwrap();
     close(engine, session).await;
 
-    assert_eq!(content_bytes(&site), 0);
-    let db = site.open_raw();
+    assert_eq!(content_bytes(&site).await, 0);
+    let db = site.open_raw().await;
     let kinds: Vec<u8> = db.iterator(rocksdb::IteratorMode::Start).map(|item| item.unwrap().0[0]).collect();
     assert_eq!(String::from_utf8(kinds).unwrap(), "!#RXX", "the format, the totals, a role and two retired consumers");
 }

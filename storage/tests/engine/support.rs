@@ -56,14 +56,16 @@ impl Site {
         (engine, session)
     }
 
-    /// Opens the stopped store behind the engine's back.
-    pub fn open_raw(&self) -> rocksdb::DB {
+    /// Opens the stopped store behind the engine's back, once a start has moved the log into RocksDB.
+    pub async fn open_raw(&self) -> rocksdb::DB {
+        self.open().await.close().await.unwrap();
         rocksdb::DB::open_cf(&Default::default(), self.path().join("rocksdb"), FAMILIES).unwrap()
     }
 
-    /// RocksDB's files with this extension and their sizes, oldest first.
+    /// The log's files or RocksDB's with this extension, and their sizes, oldest first.
     pub fn files(&self, extension: &str) -> Vec<(PathBuf, u64)> {
-        let paths = std::fs::read_dir(self.path().join("rocksdb")).unwrap().map(|entry| entry.unwrap().path());
+        let folder = if extension == "log" { "log" } else { "rocksdb" };
+        let paths = std::fs::read_dir(self.path().join(folder)).unwrap().map(|entry| entry.unwrap().path());
         let paths = paths.filter(|path| path.extension().is_some_and(|found| found == extension));
         let mut files: Vec<_> = paths.filter_map(|path| Some((path.clone(), path.metadata().ok()?.len()))).collect();
         files.sort();
@@ -80,6 +82,8 @@ pub fn tiny() -> Tuning {
         window_entries: 2,
         body_cache_bytes: 1024,
         memtable_bytes: 64 << 10,
+        log_bytes: 32 << 10,
+        deferred_bytes: 128 << 10,
         sieve_bytes: 8,
         trim_after: Duration::from_secs(2),
         ..Tuning::small()

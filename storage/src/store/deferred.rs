@@ -1,0 +1,131 @@
+//! Batches that are in the log and not yet in RocksDB.
+//!
+//! Most messages are gone within milliseconds, and dequeues find them in memory. So RocksDB is given only the net effect
+//! of many batches, by a background job or by whoever next reads from it.
+//!
+//! Invariants:
+//! - RocksDB always shows the state after some whole batch, and only one that is synced.
+//! - A read of RocksDB goes through [`Store::current`], and so sees every batch that was committed before it began.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rocksdb::{DB, WriteOptions};
+use tokio::sync::Notify;
+
+use super::writes::{Writes, net_effect};
+use super::{Store, from_rocksdb};
+use crate::Result;
+
+/// A write costs RocksDB about as much as this many bytes of value.
+const WRITE_WEIGHT: usize = 2 << 10;
+/// At this many times the weight that calls the job, commits wait for it.
+const MAX_LAG: usize = 4;
+/// How long a thread that serves connections waits for another that is applying batches.
+const MAX_WAIT_IN_PLACE: Duration = Duration::from_millis(1);
+
+pub struct Deferred {
+    waiting: Mutex<Waiting>,
+    /// Held while batches are applied. They stay in it until RocksDB has taken them.
+    turn: Mutex<Waiting>,
+    committed: AtomicU64,
+    applied: AtomicU64,
+    due_weight: usize,
+    due: Notify,
+}
+
+#[derive(Default)]
+struct Waiting {
+    batches: Vec<Writes>,
+    weight: usize,
+}
+
+impl Deferred {
+    pub fn new(due_weight: usize) -> Deferred {
+        let (waiting, turn, committed, applied, due) = Default::default();
+        Deferred { waiting, turn, committed, applied, due_weight, due }
+    }
+}
+
+impl Store {
+    /// Rises with each batch that readers can see.
+    pub fn version(&self) -> u64 {
+        self.deferred.committed.load(Ordering::SeqCst)
+    }
+
+    /// Makes a synced batch visible.
+    pub(super) fn defer(&self, batch: Writes) {
+        let Deferred { waiting, committed, due_weight, due, .. } = &self.deferred;
+        let mut waiting = waiting.lock();
+        let before = waiting.weight;
+        waiting.weight += batch.bytes.capacity() + batch.count * WRITE_WEIGHT;
+        waiting.batches.push(batch);
+        committed.fetch_add(1, Ordering::SeqCst);
+        if (before + 1..=waiting.weight).contains(due_weight) {
+            due.notify_one();
+        }
+    }
+
+    /// Applies what waits if the job has fallen far behind, as it does when RocksDB holds writes back.
+    pub(super) fn limit_lag(&self) -> Result<()> {
+        let is_behind = self.deferred.waiting.lock().weight > MAX_LAG * self.deferred.due_weight;
+        if is_behind { tokio::task::block_in_place(|| self.apply_deferred()) } else { Ok(()) }
+    }
+
+    /// Rings when [`Store::apply_deferred`] is worth calling.
+    pub fn deferred_are_due(&self) -> &Notify {
+        &self.deferred.due
+    }
+
+    /// It may block.
+    pub fn apply_deferred(&self) -> Result<()> {
+        self.apply(&mut self.deferred.turn.lock(), true).map(drop)
+    }
+
+    /// RocksDB, brought up to date. If that takes more than a moment, this thread's connections are handed over first.
+    #[inline]
+    pub(super) fn current(&self) -> Result<&DB> {
+        let version = self.version();
+        if self.deferred.applied.load(Ordering::SeqCst) < version {
+            // Let the job meet the fault too, and stop the engine.
+            self.catch_up(version).inspect_err(|_| self.deferred.due.notify_one())?;
+        }
+        Ok(&self.db)
+    }
+
+    fn catch_up(&self, version: u64) -> Result<()> {
+        if let Some(mut turn) = self.deferred.turn.try_lock_for(MAX_WAIT_IN_PLACE)
+            && (self.deferred.applied.load(Ordering::SeqCst) >= version || self.apply(&mut turn, false)?)
+        {
+            return Ok(());
+        }
+        tokio::task::block_in_place(|| self.apply_deferred())
+    }
+
+    /// Returns false if it would have taken long.
+    fn apply(&self, taken: &mut Waiting, may_take_long: bool) -> Result<bool> {
+        let version = {
+            let mut waiting = self.deferred.waiting.lock();
+            if !may_take_long && taken.weight + waiting.weight > self.deferred.due_weight / 2 {
+                return Ok(false);
+            }
+            taken.batches.append(&mut waiting.batches);
+            taken.weight += std::mem::take(&mut waiting.weight);
+            self.version()
+        };
+        if !taken.batches.is_empty() {
+            let mut options = WriteOptions::default();
+            options.disable_wal(true);
+            options.set_no_slowdown(!may_take_long);
+            match self.db.write_opt(net_effect(&taken.batches, self.families())?, &options) {
+                Err(error) if !may_take_long && error.kind() == rocksdb::ErrorKind::Incomplete => return Ok(false),
+                outcome => outcome.map_err(from_rocksdb)?,
+            }
+        }
+        self.deferred.applied.store(version, Ordering::SeqCst);
+        taken.batches.clear();
+        taken.weight = 0;
+        Ok(true)
+    }
+}
