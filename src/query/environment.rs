@@ -20,6 +20,7 @@ pub struct Environment {
 
 /// One session's way to its settings and to the other sessions. Queries call it from their own threads.
 pub trait Activity: Send + Sync {
+    /// Every session in full. The caller hides what its role may not see.
     fn sessions(&self) -> Vec<SessionInfo>;
 
     /// Cancels or terminates a session, if this one may. False when there is none with that pid.
@@ -43,7 +44,7 @@ pub struct SessionInfo {
     pub pid: i32,
     pub user: String,
     pub application_name: String,
-    pub client: Option<SocketAddr>,
+    pub client: SocketAddr,
     pub backend_start: Timestamp,
     pub transaction_start: Option<Timestamp>,
     pub query_start: Option<Timestamp>,

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use parking_lot::RwLock;
-use pgaq_storage::{Engine, Observer, Privilege, Queue, Ready};
+use pgaq_storage::{Engine, Observer, Queue, Ready};
 use pgaq_values::{Error, Kind, Notice, Result, json};
 
 use super::backend::Backend;
@@ -228,9 +228,7 @@ impl Session {
 
     /// False only for a queue of which the role may read nothing.
     fn may_hear(&self, target: &Target) -> bool {
-        let (engine, access) = (&self.shared.engine, &self.backend.access);
-        target.find(engine).is_none_or(|queue| {
-            access.may(Privilege::Dequeue, &queue) || (queue.exception && engine.may_read_table(access, &queue.table))
-        })
+        let engine = &self.shared.engine;
+        target.find(engine).is_none_or(|queue| engine.may_read_queue(&self.backend.access, &queue))
     }
 }

@@ -104,18 +104,14 @@ impl Backend {
         }
     }
 
-    fn may_act_on(&self, other: &Backend) -> bool {
-        self.access.is_superuser() || (self.user == other.user && self.access.role().is_some())
-    }
-
-    fn info(&self, shows_query: bool) -> SessionInfo {
+    fn info(&self) -> SessionInfo {
         let application_name = self.settings.lock().get("application_name").unwrap_or_default();
         let doing = self.doing.lock();
         SessionInfo {
             pid: self.pid,
             user: self.user.clone(),
             application_name,
-            client: shows_query.then_some(self.address),
+            client: self.address,
             backend_start: self.started,
             transaction_start: doing.transaction_start,
             query_start: doing.query_start,
@@ -126,11 +122,7 @@ impl Backend {
                 Some(Status::InTransaction) => "idle in transaction",
                 Some(Status::Failed) => "idle in transaction (aborted)",
             },
-            query: if shows_query {
-                sql::mask_passwords(&doing.query).into()
-            } else {
-                "<insufficient privilege>".into()
-            },
+            query: sql::mask_passwords(&doing.query).into(),
         }
     }
 }
@@ -157,12 +149,12 @@ impl Link {
 
 impl Activity for Link {
     fn sessions(&self) -> Vec<SessionInfo> {
-        self.shared.backends().iter().map(|other| other.info(self.backend.may_act_on(other))).collect()
+        self.shared.backends().iter().map(|other| other.info()).collect()
     }
 
     fn signal(&self, pid: i32, interruption: Interruption) -> Result<bool> {
         let Some(other) = self.shared.backend(pid) else { return Ok(false) };
-        if !self.backend.may_act_on(&other) {
+        if !self.backend.access.acts_for(&other.user) {
             return Err(Error::new(Kind::InsufficientPrivilege, format!("permission denied to signal session {pid}"))
                 .with_hint("Only its own role or a superuser may cancel or terminate a session."));
         }

@@ -37,6 +37,10 @@ impl Role {
         self.manages_any() || self.name == owner
     }
 
+    fn acts_for(&self, role: &str) -> bool {
+        self.superuser || self.name == role
+    }
+
     fn may(&self, privilege: Privilege, queue: &Queue) -> bool {
         self.manages(&queue.table.spec.owner) || self.holds(privilege, None) || self.holds(privilege, Some(queue.id))
     }
@@ -58,6 +62,10 @@ impl Role {
 
     pub(crate) fn check_table(&self, table: &QueueTable) -> Result<()> {
         self.check_manages(&table.spec.owner, || format!("administer queue table \"{}\"", table.name))
+    }
+
+    pub(crate) fn check_acts_for(&self, role: &str, action: &str) -> Result<()> {
+        if self.acts_for(role) { Ok(()) } else { self.check_superuser(action) }
     }
 
     pub(crate) fn check_superuser(&self, action: &str) -> Result<()> {
@@ -121,6 +129,11 @@ impl Access {
         self.is(|role| role.superuser)
     }
 
+    /// Whether it may see and end that role's sessions and prepared transactions.
+    pub fn acts_for(&self, role: &str) -> bool {
+        self.is(|own| own.acts_for(role))
+    }
+
     pub fn manages_any(&self) -> bool {
         self.is(Role::manages_any)
     }
@@ -156,6 +169,11 @@ impl Engine {
 
     pub fn may_see_table(&self, access: &Access, table: &QueueTable) -> bool {
         access.manages(&table.spec.owner) || self.any_queue_of(table, |queue| access.may_see(queue))
+    }
+
+    /// Whether there can be a message in `queue` that it may read.
+    pub fn may_read_queue(&self, access: &Access, queue: &Queue) -> bool {
+        self.readable(access, queue).is_ok()
     }
 
     /// Fails if the role may read nothing in `queue`.
@@ -218,5 +236,19 @@ impl Condition for ByOrigin {
             }
         }
         Ok(answers)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dropped_role_does_not_act_for_its_namesake() {
+        let role = Role { id: 1, name: "kim".into(), superuser: false, verifier: None, grants: Vec::new() };
+        let access = Access::new(Arc::new(role));
+        assert!(access.acts_for("kim") && !access.acts_for("lee"));
+        access.set(None);
+        assert!(!access.acts_for("kim"));
     }
 }

@@ -5,7 +5,7 @@ use chrono_tz::{OffsetComponents, TZ_VARIANTS};
 use pgaq_values::datetime::MICROS_PER_SECOND;
 use pgaq_values::{Interval, Result};
 
-use super::directory::{acts_for, role_oid};
+use super::directory::role_oid;
 use super::table::{Records, SystemTable, collected, record};
 use crate::context::Context;
 
@@ -35,12 +35,12 @@ pub(super) fn tables() -> Vec<SystemTable> {
 fn sessions(cx: &Context) -> Result<Records> {
     let access = cx.access()?;
     collected(cx.environment().activity.sessions().into_iter().map(|session| {
-        let mut record = match acts_for(access, &session.user) {
+        let mut record = match access.acts_for(&session.user) {
             false => record! { query: "<insufficient privilege>" },
             true => record! {
                 query: session.query,
-                client_addr: session.client.map(|client| client.ip().to_string()),
-                client_port: session.client.map(|client| i32::from(client.port())),
+                client_addr: session.client.ip().to_string(),
+                client_port: i32::from(session.client.port()),
                 backend_start: session.backend_start,
                 xact_start: session.transaction_start,
                 query_start: session.query_start,
@@ -63,7 +63,7 @@ fn sessions(cx: &Context) -> Result<Records> {
 /// Those that the caller may finish, since a transaction manager that recovers tries to finish all that it finds.
 fn prepared(cx: &Context) -> Result<Records> {
     let access = cx.access()?;
-    collected(cx.engine().prepared().into_iter().filter(|it| acts_for(access, &it.owner)).map(|transaction| {
+    collected(cx.engine().prepared().into_iter().filter(|it| access.acts_for(&it.owner)).map(|transaction| {
         record! {
             // Wraps, as PostgreSQL's transaction ids do.
             transaction: transaction.id as u32,

@@ -174,8 +174,3 @@ pub(super) fn role_oid(name: &str) -> u32 {
 pub(super) fn role_name(cx: &Context, oid: u32) -> Option<String> {
     cx.engine().roles().into_iter().map(|role| role.name.clone()).find(|name| role_oid(name) == oid)
 }
-
-/// Whether it is that role, or a superuser.
-pub(super) fn acts_for(access: &Access, role: &str) -> bool {
-    access.name() == role || access.is_superuser()
-}

@@ -3,7 +3,7 @@
 use pgaq_storage::Access;
 use pgaq_values::{Error, Kind, Result, Type, Value};
 
-use super::directory::{Relation, acts_for, relations, role_name, schemas};
+use super::directory::{Relation, relations, role_name, schemas};
 use super::functions::{oid, text};
 use super::{DATABASE, names};
 use crate::context::Context;
@@ -110,7 +110,7 @@ fn asks_for_first(list: &str, known: &str) -> Result<bool> {
 fn has_role(cx: &Context, arguments: &[Value]) -> Result<Value> {
     let [member @ .., role, _] = arguments else { return Ok(Value::Null) };
     let both = access(cx, member.first())?.zip(access(cx, Some(role))?);
-    Ok(both.is_some_and(|(member, role)| acts_for(&member, role.name())).into())
+    Ok(both.is_some_and(|(member, role)| member.acts_for(role.name())).into())
 }
 
 /// The caller's, unless a role is given. An OID that is no role's, like `public`, has no privilege of its own.

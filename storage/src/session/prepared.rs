@@ -70,9 +70,7 @@ impl Session {
         let missing = || Error::NoSuchPrepared(gid.to_owned());
         let found = core.prepared.lock().get(gid).map(|parked| (parked.info.clone(), parked.finishing.clone()));
         let ((info, finishing), role) = (found.ok_or_else(missing)?, self.access.existing()?);
-        if info.owner != role.name {
-            role.check_superuser("finish another role's prepared transaction")?;
-        }
+        role.check_acts_for(&info.owner, "finish another role's prepared transaction")?;
         // Until its end is durable it stays listed, and nobody is told that it does not exist.
         let _turn = finishing.lock().await;
         let is_it = |parked: &Parked| parked.info.id == info.id;
