@@ -4,15 +4,14 @@ use std::sync::{Arc, Weak};
 
 use foldhash::fast::RandomState;
 use pgaq_storage::{
-    Bounds, Condition, ConditionError, Interrupt, Interruption, Message, MessageId, Name, PayloadType, QueueTable,
-    RuleCompiler,
+    Bounds, Condition, ConditionError, Interrupt, Interruption, Message, PayloadType, QueueTable, RuleCompiler,
 };
-use pgaq_values::{Error, Formatting, Kind, Result, Value};
+use pgaq_values::{Error, Formatting, Kind, Result};
 use quick_cache::{Equivalent, UnitWeighter};
 
 use crate::bind::Binder;
 use crate::context::Context;
-use crate::execute::{Frame, Row, Run};
+use crate::execute::{Frame, Narrowing, Row, Run};
 use crate::messages::{self, Columns, Field};
 use crate::scalar::{Scalar, Traits, guards_first};
 use crate::{Activity, Environment, Queries, SessionInfo, SettingInfo, Shared, syntax};
@@ -142,22 +141,12 @@ impl Compiled {
     }
 }
 
-/// From the conjuncts that equate a key with a constant. One that fails to evaluate does so again on the first message.
+/// A constant that fails to evaluate gives no bounds, and fails again on the first message that reaches it.
 fn bounds(frame: &Frame, conjuncts: &[Scalar], columns: &Columns) -> Bounds {
     let field = |side: &Scalar| side.as_column().map(|column| columns[column.0].2);
-    let is_key = |side: &Scalar| matches!(field(side), Some(Field::Queue | Field::Id | Field::Correlation));
     let is_constant = |side: &Scalar| side.columns().is_empty() && !side.traits().has(Traits::CLOCK);
-    let mut bounds = Bounds::default();
     frame.cx.allow(BASE_ALLOWANCE);
-    for (key, constant) in conjuncts.iter().filter_map(|conjunct| conjunct.equates(is_key, is_constant)) {
-        match (field(&key), frame.evaluate(&constant, Row::None)) {
-            (Some(Field::Queue), Ok(Value::Text(name))) => bounds.queue = Name::parse(&name),
-            (Some(Field::Id), Ok(Value::Bytea(id))) => bounds.id = id[..].try_into().ok().map(MessageId),
-            (Some(Field::Correlation), Ok(Value::Text(text))) => bounds.correlation = Some(text),
-            _ => {}
-        }
-    }
-    bounds
+    Narrowing::of(frame, conjuncts, field, is_constant).unwrap_or_default().bounds()
 }
 
 impl Condition for Compiled {

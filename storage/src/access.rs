@@ -162,6 +162,12 @@ impl Engine {
         queues.iter().any(|queue| test(&queue.definition()))
     }
 
+    /// Where the table's dead messages lie, in the order of the queues' ids.
+    pub fn exception_queues(&self, table: &QueueTable) -> Vec<Arc<Queue>> {
+        let queues = self.core().registry.read().queues_of(table);
+        queues.iter().map(|queue| queue.definition()).filter(|queue| queue.exception).collect()
+    }
+
     /// Whether it has DEQUEUE on one of the table's queues.
     pub fn may_read_table(&self, access: &Access, table: &QueueTable) -> bool {
         access.manages(&table.spec.owner) || self.any_queue_of(table, |queue| access.may(Privilege::Dequeue, queue))

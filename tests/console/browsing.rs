@@ -80,6 +80,17 @@ fn a_request_reads_only_so_much_of_a_deep_queue() -> Result<()> {
     let first = operator.get("/api/queues/orders/messages")?.json()?;
     expect(&first["examined"], &json!(25))?;
     expect(column(&json!(pages(&operator, "orders", "correlation=sharp")?), "examined"), json!([1]))?;
+    let id = site.value("SELECT encode(msgid, 'hex') FROM orders WHERE corrid = 'sharp'")?;
+    for (condition, examined) in [
+        ("corr_id+%3D+%27sharp%27", 1),
+        ("corr_id+IN+(%27sharp%27,NULL)", 1),
+        (&format!("msg_id+%3D+hextoraw(%27{id}%27)"), 1),
+        ("queue+%3D+%27OTHER%27", 0),
+    ] {
+        let found = pages(&operator, "orders", &format!("condition={condition}"))?;
+        expect((condition, column(&json!(found), "examined")), (condition, json!([examined])))?;
+        expect(previews(&rows(&found))?, vec!["needle"; examined])?;
+    }
 
     let search = pages(&operator, "orders", "text=needle")?;
     expect(column(&json!(search), "partial"), json!([true, false]))?;

@@ -47,11 +47,8 @@ impl Search {
     pub fn new(caller: &Caller, queue: &Arc<Queue>, criteria: Criteria) -> Result<Search, Failure> {
         let Criteria { dead, state, consumer, id, correlation, text, condition, from } = criteria;
         let died_in = (dead && !queue.exception).then(|| queue.name.clone());
-        let mut sources = vec![queue.clone()];
-        if died_in.is_some() {
-            sources = caller.engine().queues();
-            sources.retain(|other| other.exception && other.table.id == queue.table.id);
-        }
+        let mut sources =
+            if died_in.is_some() { caller.engine().exception_queues(&queue.table) } else { vec![queue.clone()] };
         let from = from.as_deref().map(Bookmark::parse).transpose()?;
         sources.retain(|source| from.is_none_or(|from| source.id >= from.queue));
 
@@ -60,6 +57,8 @@ impl Search {
             queries.condition_over(&queue.table, &text, ConditionKind::View, role, &Formatting::default())
         };
         let condition = condition.map(compile).transpose()?;
+        let bounds = condition.as_deref().and_then(Condition::bounds).cloned().unwrap_or_default();
+        sources.retain(|source| bounds.queue.as_ref().is_none_or(|name| *name == source.name));
         let text = text.as_deref().map(finder).transpose()?;
         let payloads = text.is_some() || condition.as_ref().is_some_and(|condition| condition.reads_payload());
         let id = id.as_deref().map(message_id).transpose()?;
@@ -67,8 +66,8 @@ impl Search {
         let idle_only = matches!(state, Some(State::Delayed | State::Processed));
         let request = ScanRequest {
             per_consumer: true,
-            id,
-            correlation,
+            id: id.or(bounds.id),
+            correlation: correlation.or(bounds.correlation),
             payloads,
             consumer,
             idle_only,

@@ -28,6 +28,7 @@ use crate::scalar::{ColumnId, Scalar};
 use batch::Batch;
 pub(crate) use evaluate::Row;
 pub(crate) use fusion::task_context;
+pub(crate) use narrowing::Narrowing;
 pub(crate) use output::Output;
 pub(crate) use stored::{Caches, Constant};
 

@@ -1,64 +1,96 @@
-//! Which of a query's conditions the engine can use, so as not to read the messages that they rule out.
+//! Which conditions the engine can use, so as not to read the messages that they rule out.
 
 use std::collections::BTreeSet;
 
-use pgaq_storage::{MessageId, MessageState, Name, QueueTable, ScanRequest};
+use pgaq_storage::{Bounds, Engine, MessageId, MessageState, Name, QueueTable, ScanRequest};
 use pgaq_values::{Result, Value};
 
 use super::{Frame, Row};
 use crate::messages::{Field, STATES, state_name};
-use crate::relation::Relation;
 use crate::scalar::{Comparison, Op, Scalar, Test};
 
-/// The scans that find every message for which the conditions can hold. The conditions still decide.
-pub(super) fn narrow(
-    frame: &Frame,
-    relation: &Relation,
-    table: &QueueTable,
-    conjuncts: &[Scalar],
-    mut request: ScanRequest,
-) -> Result<Vec<ScanRequest>> {
-    let (mut ids, mut queues, mut only_dead) = (None, None, false);
-    for conjunct in conjuncts {
-        let Some((field, values)) = allowed(frame, relation, conjunct)? else { continue };
+/// What holds of every message that passes some conditions. The conditions still decide.
+#[derive(Default)]
+pub(crate) struct Narrowing {
+    is_empty: bool,
+    ids: Option<BTreeSet<MessageId>>,
+    queues: Option<BTreeSet<Name>>,
+    correlation: Option<String>,
+    consumer: Option<Name>,
+    only_dead: bool,
+    only_idle: bool,
+}
+
+impl Narrowing {
+    /// `field` tells what a bare column shows, and `is_given` whether a value can be computed now for all messages.
+    pub(crate) fn of(
+        frame: &Frame,
+        conjuncts: &[Scalar],
+        field: impl Fn(&Scalar) -> Option<Field>,
+        is_given: impl Fn(&Scalar) -> bool,
+    ) -> Result<Narrowing> {
+        let mut narrowing = Narrowing::default();
+        for conjunct in conjuncts {
+            match allowed(frame, conjunct, &field, &is_given)? {
+                Some((_, values)) if values.is_empty() => return Ok(Narrowing { is_empty: true, ..narrowing }),
+                Some((field, values)) => narrowing.hold(field, &values),
+                None => {}
+            }
+        }
+        Ok(narrowing)
+    }
+
+    fn hold(&mut self, field: Field, values: &[Value]) {
         let states = || STATES.into_iter().filter(|&state| values.iter().any(|value| shows(value, state)));
         let names = || values.iter().filter_map(|value| Name::parse(value.as_str()?));
-        match (field, &values[..]) {
-            (_, []) => return Ok(Vec::new()),
-            (Field::Id, _) => ids = Some(values.iter().filter_map(id).collect::<BTreeSet<_>>()),
-            (Field::Queue, _) => queues = Some(names().collect::<BTreeSet<_>>()),
-            (Field::Correlation, [Value::Text(correlation)]) => request.correlation = Some(correlation.clone()),
-            (Field::Consumer, [_]) => request.consumer = names().next(),
-            (Field::OriginalQueue | Field::Death, _) => only_dead = true,
+        match (field, values) {
+            (Field::Id, _) => self.ids = Some(values.iter().filter_map(id).collect()),
+            (Field::Queue, _) => self.queues = Some(names().collect()),
+            (Field::Correlation, [Value::Text(correlation)]) => self.correlation = Some(correlation.clone()),
+            (Field::Consumer, [_]) => self.consumer = names().next(),
+            (Field::OriginalQueue | Field::Death, _) => self.only_dead = true,
             (Field::State | Field::StateName, _) => {
-                only_dead |= states().all(|state| state == MessageState::Expired);
-                request.idle_only |=
+                self.only_dead |= states().all(|state| state == MessageState::Expired);
+                self.only_idle |=
                     states().all(|state| matches!(state, MessageState::Waiting | MessageState::Processed));
             }
             _ => {}
         }
     }
-    if only_dead && queues.is_none() {
-        let all = frame.cx.engine().queues().into_iter();
-        queues = Some(all.filter(|it| it.exception && it.table.id == table.id).map(|it| it.name.clone()).collect());
+
+    /// The scans that between them find every such message.
+    pub(super) fn scans(self, engine: &Engine, table: &QueueTable, request: ScanRequest) -> Vec<ScanRequest> {
+        let Narrowing { is_empty, ids, queues, correlation, consumer, only_dead, only_idle } = self;
+        if is_empty {
+            return Vec::new();
+        }
+        let request = ScanRequest { correlation, consumer, idle_only: only_idle, ..request };
+        let of_dead = || engine.exception_queues(table).iter().map(|queue| queue.name.clone()).collect();
+        // A scan for each pair could be far more than the two lists are long.
+        let queues = queues.or_else(|| only_dead.then(of_dead)).filter(|queues| ids.is_none() || queues.len() < 2);
+        let (queues, ids) = (each(queues), each(ids));
+        let scans = queues.iter().flat_map(|queue| ids.iter().map(move |id| (queue.clone(), *id)));
+        scans.map(|(queue, id)| ScanRequest { queue, id, ..request.clone() }).collect()
     }
-    // A scan for each pair could be far more than the two lists are long.
-    let queues = queues.filter(|queues| ids.is_none() || queues.len() < 2);
-    let (queues, ids) = (each(queues), each(ids));
-    let scans = queues.iter().flat_map(|queue| ids.iter().map(move |id| (queue.clone(), id.map(MessageId))));
-    Ok(scans.map(|(queue, id)| ScanRequest { queue, id, ..request.clone() }).collect())
+
+    /// As much as one scan can use.
+    pub(crate) fn bounds(self) -> Bounds {
+        Bounds { queue: only(self.queues), id: only(self.ids), correlation: self.correlation }
+    }
 }
 
 /// The field that a condition holds to a list of values, as `=`, `IN` and `= ANY` do, and those that are not NULL.
-fn allowed(frame: &Frame, relation: &Relation, conjunct: &Scalar) -> Result<Option<(Field, Vec<Value>)>> {
+fn allowed(
+    frame: &Frame,
+    conjunct: &Scalar,
+    field: &impl Fn(&Scalar) -> Option<Field>,
+    is_given: &impl Fn(&Scalar) -> bool,
+) -> Result<Option<(Field, Vec<Value>)>> {
     use Field::{Consumer, Correlation, Death, Id, OriginalQueue, Queue, State, StateName};
     let is_key = |side: &Scalar| {
-        matches!(
-            relation.field(side),
-            Some(Queue | Id | Correlation | Consumer | State | StateName | OriginalQueue | Death)
-        )
+        matches!(field(side), Some(Queue | Id | Correlation | Consumer | State | StateName | OriginalQueue | Death))
     };
-    let is_given = |side: &Scalar| !side.reads(relation) && !side.is_volatile();
+    let is_given = |side: &Scalar| is_given(side) && !side.is_volatile();
     let (column, mut values) = match (conjunct.equates(is_key, is_given), conjunct.op(), conjunct.arguments()) {
         (Some((column, given)), ..) => (column, vec![frame.evaluate(&given, Row::None)?]),
         (None, Op::Quantified { test: Test::Compare(Comparison::Equal), all: false }, [column, list])
@@ -70,18 +102,22 @@ fn allowed(frame: &Frame, relation: &Relation, conjunct: &Scalar) -> Result<Opti
         _ => return Ok(None),
     };
     values.retain(|value| !value.is_null());
-    Ok(relation.field(&column).map(|field| (field, values)))
+    Ok(field(&column).map(|field| (field, values)))
 }
 
 fn shows(value: &Value, state: MessageState) -> bool {
     value.as_str() == Some(state_name(state)) || value.as_i64() == Some(state as i64)
 }
 
-fn id(value: &Value) -> Option<[u8; 16]> {
-    if let Value::Bytea(bytes) = value { bytes[..].try_into().ok() } else { None }
+fn id(value: &Value) -> Option<MessageId> {
+    if let Value::Bytea(bytes) = value { bytes[..].try_into().ok().map(MessageId) } else { None }
 }
 
 /// What to ask for in turn. `None` asks for all.
 fn each<T>(wanted: Option<BTreeSet<T>>) -> Vec<Option<T>> {
     wanted.map_or_else(|| vec![None], |wanted| wanted.into_iter().map(Some).collect())
+}
+
+fn only<T: Ord>(wanted: Option<BTreeSet<T>>) -> Option<T> {
+    wanted.filter(|wanted| wanted.len() == 1)?.pop_first()
 }

@@ -4,9 +4,8 @@ use pgaq_storage::{Scan, ScanRequest};
 use pgaq_values::{Result, Value};
 
 use super::batch::{BATCH_ROWS, Batch, FIRST_BATCH_ROWS, gather};
-use super::narrowing::narrow;
 use super::streaming::sift;
-use super::{Batches, Demand, Frame, Row, reading};
+use super::{Batches, Demand, Frame, Narrowing, Row, reading};
 use crate::catalog::SystemTable;
 use crate::function::{Body, RowIterator};
 use crate::messages::{self, Field};
@@ -83,8 +82,9 @@ pub(super) fn messages(
     let (columns, first) = (messages::columns(per_consumer), relation.attributes()[0].id.0);
     let fields_of = |ids: &[ColumnId]| positions(relation, ids).into_iter().map(|at| columns[at].2).collect::<Vec<_>>();
     let payloads = fields_of(&reading(demand.columns, conjuncts)).contains(&Field::Payload);
-    let requests =
-        narrow(frame, relation, &table, conjuncts, ScanRequest { per_consumer, payloads, ..ScanRequest::default() })?;
+    let narrowing = Narrowing::of(frame, conjuncts, |side| relation.field(side), |side| !side.reads(relation))?;
+    let request = ScanRequest { per_consumer, payloads, ..ScanRequest::default() };
+    let requests = narrowing.scans(frame.cx.engine(), &table, request);
     let view = frame.cx.view()?.clone();
     let mut scans = requests.into_iter().map(move |request| view.scan(&table, request));
 
