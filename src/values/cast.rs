@@ -60,17 +60,11 @@ fn out_of_range(ty: Type) -> Error {
 }
 
 fn from_jsonb(text: &str, ty: Type) -> Result<Value> {
-    let kind = match text.as_bytes().first() {
-        Some(b't' | b'f') if ty == Type::Bool => return Ok(Value::Bool(text == "true")),
-        Some(b'-' | b'0'..=b'9') if ty != Type::Bool => {
-            return cast(Value::Numeric(parse_numeric(text)?), ty, &Formatting::DEFAULT);
-        }
-        Some(b't' | b'f') => "boolean",
-        Some(b'n') => "null",
-        Some(b'"') => "string",
-        Some(b'[') => "array",
-        Some(b'{') => "object",
-        _ => "numeric",
+    let kind = match json::kind(text) {
+        "boolean" if ty == Type::Bool => return Ok(Value::Bool(text == "true")),
+        "number" if ty != Type::Bool => return cast(Value::Numeric(parse_numeric(text)?), ty, &Formatting::DEFAULT),
+        "number" => "numeric",
+        other => other,
     };
     Err(Error::new(Kind::InvalidParameterValue, format!("cannot cast jsonb {kind} to type {ty}")))
 }

@@ -5,6 +5,8 @@ use serde_json::Value as Json;
 use crate::number::parse_numeric;
 use crate::{Error, Formatting, Kind, Result, Value};
 
+/// What the parser reads. It also keeps a tree from overflowing the stack.
+pub const MAX_DEPTH: usize = 127;
 /// Parsed, a value takes some forty times the two bytes in which it can be written.
 const MAX_SEPARATORS: usize = 2_000_000;
 
@@ -32,8 +34,20 @@ fn invalid(cause: serde_json::Error) -> Error {
     Error::new(Kind::InvalidTextRepresentation, "invalid input syntax for type json").with_detail(cause.to_string())
 }
 
-pub(crate) fn too_deep(cause: &serde_json::Error) -> Option<&'static str> {
-    cause.to_string().starts_with("recursion limit").then_some("is nested more than 127 levels deep")
+pub(crate) fn too_deep(cause: &serde_json::Error) -> Option<String> {
+    cause.to_string().starts_with("recursion limit").then(|| format!("is nested more than {MAX_DEPTH} levels deep"))
+}
+
+/// What `jsonb_typeof` calls a valid JSON text.
+pub fn kind(json: &str) -> &'static str {
+    match json.trim_start().as_bytes().first() {
+        Some(b'{') => "object",
+        Some(b'[') => "array",
+        Some(b'"') => "string",
+        Some(b't' | b'f') => "boolean",
+        Some(b'n') => "null",
+        _ => "number",
+    }
 }
 
 /// Rewrites JSON text as jsonb shows it.

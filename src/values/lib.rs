@@ -13,6 +13,7 @@ mod formatting;
 pub mod functions;
 mod interval;
 pub mod json;
+pub mod json_path;
 pub mod number;
 pub mod payload;
 mod rows;

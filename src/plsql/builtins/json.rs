@@ -1,6 +1,6 @@
 //! The functions that make and read JSON. The parser turns their clauses into a last argument.
 
-use pgaq_values::text::excerpt;
+use pgaq_values::json_path::{self, Step};
 use pgaq_values::{Error, Kind, Result};
 use serde_json::Value as Json;
 
@@ -20,12 +20,6 @@ pub static ALL: &[Builtin] = &[
 
 pub static IS_JSON: Builtin =
     slow(strict("is json", 1..=1, |a| Ok(Datum::Bool(json::convert(a.values[0].clone()).is_ok()))));
-
-enum Step<'a> {
-    Key(&'a str),
-    Index(usize),
-    EveryElement,
-}
 
 /// The arguments, and whether the function's clause holds: PRETTY, ABSENT ON NULL or ERROR ON ERROR.
 fn with_clause<'a>(a: &Arguments<'a>) -> (&'a [Datum], bool) {
@@ -98,10 +92,7 @@ fn only<'j>(found: &[&'j Json]) -> Result<&'j Json> {
 /// As in Oracle, a fault in the document or in what is found gives NULL, unless ERROR ON ERROR asks for it.
 fn at_path(a: &Arguments<'_>, result: impl FnOnce(&[&Json]) -> Result<Datum>) -> Result<Datum> {
     let path = a.text(1)?;
-    let steps = steps(&path).ok_or_else(|| {
-        let hint = "A path is $ followed by any of .key, .\"key\", [0] and [*].";
-        Error::unsupported(format!("the JSON path \"{}\" is not supported", excerpt(&path)), hint)
-    })?;
+    let steps = json_path::parse(&path)?;
     let outcome = json::parse(&a.values[0]).and_then(|document| result(&steps.iter().fold(vec![&*document], follow)));
     match outcome {
         Err(error) if !with_clause(a).1 && error.sqlstate().starts_with("22") => Ok(Datum::Null),
@@ -109,30 +100,7 @@ fn at_path(a: &Arguments<'_>, result: impl FnOnce(&[&Json]) -> Result<Datum>) ->
     }
 }
 
-/// Paths are lax: a key looks into each element of an array, and anything else counts as an array of one.
 fn follow<'j>(found: Vec<&'j Json>, step: &Step<'_>) -> Vec<&'j Json> {
     let lists = found.into_iter().map(|json| json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice));
-    match step {
-        Step::Key(key) => lists.flatten().filter_map(|json| json.get(key)).collect(),
-        Step::Index(index) => lists.filter_map(|list| list.get(*index)).collect(),
-        Step::EveryElement => lists.flatten().collect(),
-    }
-}
-
-fn steps(path: &str) -> Option<Vec<Step<'_>>> {
-    let (mut rest, mut steps) = (path.trim().strip_prefix('$')?, Vec::new());
-    while !rest.is_empty() {
-        let (step, after) = if let Some(quoted) = rest.strip_prefix(".\"") {
-            quoted.split_once('"').filter(|(key, _)| !key.contains('\\')).map(|(key, after)| (Step::Key(key), after))?
-        } else if let Some(bare) = rest.strip_prefix('.') {
-            let end = bare.find(|next: char| !next.is_alphanumeric() && next != '_').unwrap_or(bare.len());
-            (end > 0).then(|| (Step::Key(&bare[..end]), &bare[end..]))?
-        } else {
-            let (index, after) = rest.strip_prefix('[')?.split_once(']')?;
-            (if index.trim() == "*" { Step::EveryElement } else { Step::Index(index.trim().parse().ok()?) }, after)
-        };
-        steps.push(step);
-        rest = after;
-    }
-    (steps.len() <= json::MAX_DEPTH).then_some(steps)
+    step.follow(lists, |json, key| json.get(key))
 }

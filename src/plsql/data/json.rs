@@ -4,14 +4,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use pgaq_storage::PayloadType;
+use pgaq_values::json::MAX_DEPTH;
 use pgaq_values::{Error, Formatting, Result, json, payload, text};
 use serde_json::Value as Json;
 
 use super::{Datum, number, objects};
 use crate::plsql::limits::{self, MAX_BLOCK_BYTES};
 
-/// What the parser reads. It also keeps a tree from overflowing the stack.
-pub const MAX_DEPTH: usize = 127;
 const SYNTAX_ERROR: u32 = 40_441;
 
 /// What a variable for a tree may hold.

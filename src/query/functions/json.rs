@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use pgaq_values::Type::{Bool, Int4, Json, Jsonb, Text, TextArray};
-use pgaq_values::json::{parse, to_jsonb};
+use pgaq_values::json::{kind, parse, to_jsonb};
 use pgaq_values::{Result, Type, Value};
 use serde_json::Value as Tree;
 use serde_json::value::RawValue;
@@ -74,17 +74,6 @@ fn readers(ty: Type) -> Vec<Function> {
         ]);
     }
     all
-}
-
-pub(super) fn kind(json: &str) -> &'static str {
-    match json.trim_start().as_bytes().first() {
-        Some(b'{') => "object",
-        Some(b'[') => "array",
-        Some(b'"') => "string",
-        Some(b't' | b'f') => "boolean",
-        Some(b'n') => "null",
-        _ => "number",
-    }
 }
 
 fn required<T>(parts: Option<T>, kind: &str) -> Result<T> {

@@ -23,19 +23,17 @@ impl Misfit {
 
     /// `json` is of another kind than the one wanted.
     pub fn expected(wanted: &str, json: &str) -> Misfit {
-        let found = match json.as_bytes().first() {
-            Some(b'{') => "an object",
-            Some(b'[') => "an array",
-            Some(b'"') => "a string",
-            Some(b't' | b'f') => "a boolean",
-            Some(b'n') => "null",
-            _ => "a number",
+        let found = json::kind(json);
+        let article = match found {
+            "null" => "",
+            "object" | "array" => "an ",
+            _ => "a ",
         };
-        Misfit::new(format!("must be {wanted}, not {found}"))
+        Misfit::new(format!("must be {wanted}, not {article}{found}"))
     }
 
     pub fn syntax(cause: serde_json::Error) -> Misfit {
-        Misfit::new(json::too_deep(&cause).map_or_else(|| format!("is not valid JSON: {cause}"), String::from))
+        Misfit::new(json::too_deep(&cause).unwrap_or_else(|| format!("is not valid JSON: {cause}")))
     }
 
     pub fn with_hint(self, hint: impl Into<String>) -> Misfit {
