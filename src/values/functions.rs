@@ -1,6 +1,7 @@
-//! The functions on bytes that queries and blocks both offer.
+//! The functions on bytes and text that queries and blocks both offer.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -170,6 +171,15 @@ pub fn decode(encoded: &str, format: &str) -> Result<Vec<u8>> {
         "escape" => text::parse_escaped(encoded),
         _ => Err(unknown_format(format)),
     }
+}
+
+/// A character of `from` that has no counterpart in `to` is dropped.
+pub fn translate(text: &str, from: &str, to: &str) -> String {
+    let mut table = HashMap::new();
+    for (from, to) in from.chars().zip(to.chars().map(Some).chain(std::iter::repeat(None))) {
+        table.entry(from).or_insert(to);
+    }
+    text.chars().filter_map(|character| table.get(&character).copied().unwrap_or(Some(character))).collect()
 }
 
 fn unknown_format(format: &str) -> Error {

@@ -14,6 +14,7 @@ pub mod functions;
 mod interval;
 pub mod json;
 pub mod json_path;
+pub mod like;
 pub mod number;
 pub mod payload;
 mod rows;

@@ -1,8 +1,8 @@
 //! Functions on text. Positions count characters from 1, and a negative one counts from the end.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use pgaq_values::Result;
+use pgaq_values::{Result, functions};
 
 use super::{Arguments, Builtin, lenient, out_of_range, slow, strict};
 use crate::plsql::data::{Datum, Operator};
@@ -21,7 +21,7 @@ pub static ALL: &[Builtin] = &[
     strict("lpad", 2..=3, |a| pad(a, true)),
     strict("rpad", 2..=3, |a| pad(a, false)),
     lenient("replace", 2..=3, replace),
-    strict("translate", 3..=3, translate),
+    strict("translate", 3..=3, |a| sized(functions::translate(&a.text(0)?, &a.text(1)?, &a.text(2)?))),
     lenient("concat", 2..=2, concat),
     strict("ascii", 1..=1, |a| Ok(a.text(0)?.chars().next().map_or(Datum::Null, |first| (first as usize).into()))),
     strict("chr", 1..=1, character),
@@ -113,19 +113,6 @@ fn replace(a: &Arguments<'_>) -> Result<Datum> {
     let count = text.matches(&*from).count();
     Datum::check_length((text.len() - count * from.len()).saturating_add(count.saturating_mul(to.len())))?;
     Ok(Datum::text(text.replace(&*from, &to)))
-}
-
-fn translate(a: &Arguments<'_>) -> Result<Datum> {
-    let (to, mut mapping) = (a.text(2)?, HashMap::new());
-    for (from, to) in a.text(1)?.chars().zip(to.chars().map(Some).chain(std::iter::repeat(None))) {
-        mapping.entry(from).or_insert(to);
-    }
-    sized(
-        a.text(0)?
-            .chars()
-            .filter_map(|character| mapping.get(&character).copied().unwrap_or(Some(character)))
-            .collect(),
-    )
 }
 
 fn concat(a: &Arguments<'_>) -> Result<Datum> {

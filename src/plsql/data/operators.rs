@@ -3,12 +3,12 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use pgaq_values::{Error, Formatting, Kind, Result};
+use pgaq_values::{Formatting, Result, like};
 
 use super::{Datum, json, moment, number};
 use crate::plsql::limits;
 
-/// How many characters one LIKE may compare, since nothing can interrupt it.
+/// How many bytes one LIKE may compare, since nothing can interrupt it.
 const MAX_LIKE_STEPS: usize = 200_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -124,32 +124,13 @@ pub fn compare(left: &Datum, right: &Datum, formatting: &Formatting) -> Result<O
 }
 
 pub fn like(text: &str, pattern: &str, escape: Option<char>) -> Result<bool> {
-    let (mut text, mut pattern) = (text.chars(), pattern.chars());
-    // Only the last `%` ever needs another try, with one more character given to it.
-    let mut retry = None;
-    for _ in 0..MAX_LIKE_STEPS {
-        let matches = match pattern.next() {
-            mark @ Some(_) if mark == escape => {
-                let dangling = || Error::new(Kind::InvalidEscapeSequence, "the pattern ends in its escape character");
-                Some(pattern.next().ok_or_else(dangling)?) == text.next()
-            }
-            Some('%') if pattern.as_str().is_empty() => return Ok(true),
-            Some('%') => {
-                retry = Some((text.clone(), pattern.clone()));
-                true
-            }
-            Some('_') => text.next().is_some(),
-            Some(wanted) => text.next() == Some(wanted),
-            None if text.as_str().is_empty() => return Ok(true),
-            None => false,
-        };
-        if !matches {
-            let Some((rest, after_percent)) = &mut retry else { return Ok(false) };
-            if rest.next().is_none() {
-                return Ok(false);
-            }
-            (text, pattern) = (rest.clone(), after_percent.clone());
+    let (pattern, mut steps) = (like::with_backslashes(pattern, escape), 0);
+    like::matches(text.as_bytes(), pattern.as_bytes(), true, |bytes| {
+        steps += bytes;
+        if steps > MAX_LIKE_STEPS {
+            Err(limits::exceeded("matching this pattern", MAX_LIKE_STEPS, "steps"))
+        } else {
+            Ok(())
         }
-    }
-    Err(limits::exceeded("matching this pattern", MAX_LIKE_STEPS, "steps"))
+    })
 }

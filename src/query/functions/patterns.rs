@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use foldhash::fast::RandomState;
 use pgaq_values::Type::{Bool, Bytea, Int4, Text, TextArray};
-use pgaq_values::{Error, Kind, Result, Value};
+use pgaq_values::{Error, Kind, Result, Value, like};
 use quick_cache::UnitWeighter;
 use quick_cache::sync::Cache;
 use regex::{Captures, Regex, RegexBuilder};
@@ -26,7 +26,9 @@ static COMPILED: LazyLock<Cache<String, Arc<Regex>, UnitWeighter, RandomState>> 
 
 pub(super) fn functions() -> Vec<Function> {
     let mut all = vec![
-        Function::new("like_escape", &[Text, Text], Text, |_, a| like_escape(a.text(0), escape(a.text(1))?)),
+        Function::new("like_escape", &[Text, Text], Text, |_, a| {
+            Ok(like::with_backslashes(a.text(0), escape(a.text(1))?).into())
+        }),
         Function::new("similar_to_escape", &[Text], Text, |_, a| Ok(similar(a.text(0), Some('\\')).into())),
         Function::new("similar_to_escape", &[Text, Text], Text, |_, a| {
             Ok(similar(a.text(0), escape(a.text(1))?).into())
@@ -45,11 +47,12 @@ pub(super) fn functions() -> Vec<Function> {
         let fold = |text: &str| text.chars().map(lower).collect::<String>();
         all.extend([(Text, true), (Bytea, false)].map(|(ty, is_text)| {
             Function::new(sensitive, &[ty, ty], Bool, move |cx, a| {
-                Ok((like(cx, a.bytes(0), a.bytes(1), is_text)? != negated).into())
+                Ok((like::matches(a.bytes(0), a.bytes(1), is_text, |bytes| cx.spend(bytes))? != negated).into())
             })
         }));
         all.push(Function::new(folded, &[Text, Text], Bool, move |cx, a| {
-            Ok((like(cx, fold(a.text(0)).as_bytes(), fold(a.text(1)).as_bytes(), true)? != negated).into())
+            let (text, pattern) = (fold(a.text(0)), fold(a.text(1)));
+            Ok((like::matches(text.as_bytes(), pattern.as_bytes(), true, |bytes| cx.spend(bytes))? != negated).into())
         }));
         all.extend([(regex, ""), (folded_regex, "i")].map(|(name, flags)| {
             Function::new(name, &[Text, Text], Bool, move |_, a| {
@@ -109,49 +112,12 @@ fn nth_match(arguments: &[Value]) -> Result<Option<Range<usize>>> {
     Ok(None)
 }
 
-/// Matches from the left. On a mismatch only the latest `%` takes one more character, which is enough.
-fn like(cx: &Context, text: &[u8], pattern: &[u8], is_text: bool) -> Result<bool> {
-    let after = |at: usize| at + 1 + text[at + 1..].iter().take_while(|&&byte| is_text && byte & 0xc0 == 0x80).count();
-    let (mut at, mut next, mut retry) = (0, 0, None);
-    loop {
-        match (&pattern[next..], text.get(at)) {
-            ([], None) | ([b'%'], _) => return Ok(true),
-            ([b'%', ..], _) => (next, retry) = (next + 1, Some((at, next + 1))),
-            ([b'\\'], Some(_)) => {
-                return Err(Error::new(Kind::InvalidEscapeSequence, "LIKE pattern must not end with escape character"));
-            }
-            ([b'_', ..], Some(_)) => (at, next) = (after(at), next + 1),
-            ([b'\\', wanted, ..], Some(found)) if wanted == found => (at, next) = (at + 1, next + 2),
-            ([wanted, ..], Some(found)) if wanted == found && *wanted != b'\\' => (at, next) = (at + 1, next + 1),
-            (_, found) => {
-                let Some((start, resume)) = retry.filter(|_| found.is_some()) else { return Ok(false) };
-                cx.spend(1 + at - start)?;
-                (at, next, retry) = (after(start), resume, Some((after(start), resume)));
-            }
-        }
-    }
-}
-
 fn escape(written: &str) -> Result<Option<char>> {
     let mut characters = written.chars();
     match (characters.next(), characters.next()) {
         (escape, None) => Ok(escape),
         _ => Err(Error::new(Kind::InvalidEscapeSequence, "invalid escape string")),
     }
-}
-
-/// The same pattern with a backslash as its escape.
-fn like_escape(pattern: &str, escape: Option<char>) -> Result<Value> {
-    let (mut out, mut escaped) = (String::new(), false);
-    for character in pattern.chars() {
-        let starts_escape = !escaped && Some(character) == escape;
-        if starts_escape || !escaped && character == '\\' {
-            out.push('\\');
-        }
-        out.extend((!starts_escape).then_some(character));
-        escaped = starts_escape;
-    }
-    Ok(out.into())
 }
 
 /// A SIMILAR TO pattern as a regular expression.

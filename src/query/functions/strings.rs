@@ -44,8 +44,10 @@ fn of_text() -> Vec<Function> {
         })
         .slow(),
         Function::new("replace", &[Text; 3], Text, |_, a| replace(a.text(0), a.text(1), a.text(2))).slow(),
-        Function::new("translate", &[Text; 3], Text, |_, a| Ok(translate(a.text(0), a.text(1), a.text(2)).into()))
-            .slow(),
+        Function::new("translate", &[Text; 3], Text, |_, a| {
+            Ok(shared::translate(a.text(0), a.text(1), a.text(2)).into())
+        })
+        .slow(),
         Function::new("split_part", &[Text, Text, Int4], Text, |_, a| split_part(a.text(0), a.text(1), a.int(2))),
         Function::new("chr", &[Int4], Text, |_, a| {
             let character = u32::try_from(a.int(0)).ok().filter(|&code| code != 0).and_then(char::from_u32);
@@ -242,14 +244,6 @@ fn replace(text: &str, from: &str, to: &str) -> Result<Value> {
     }
     check_size(text.matches(from).count().saturating_mul(to.len()))?;
     Ok(text.replace(from, to).into())
-}
-
-fn translate(text: &str, from: &str, to: &str) -> String {
-    let mut table = foldhash::HashMap::default();
-    for (from, to) in from.chars().zip(to.chars().map(Some).chain(std::iter::repeat(None))) {
-        table.entry(from).or_insert(to);
-    }
-    text.chars().filter_map(|character| table.get(&character).copied().unwrap_or(Some(character))).collect()
 }
 
 fn split_part(text: &str, separator: &str, position: i64) -> Result<Value> {
