@@ -26,7 +26,7 @@ use pgaq_values::{Formatting, Notice, Result, Value};
 pub use call::{Call, Progress};
 pub use invocation::Invocation;
 pub use listing::routine_infos;
-pub use names::payload_type;
+pub use names::{name_rule, payload_type};
 pub use parameter::{DataType, Parameter};
 pub use routine::{Routine, find_type};
 pub use unbuilt::refuse_unbuilt;

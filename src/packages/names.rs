@@ -9,8 +9,6 @@ use pgaq_values::{Error, Kind, Result, constants};
 
 use super::Context;
 
-const NAME_RULE: &str = "A name has 1 to 122 bytes of letters, digits and _ $ # -.";
-
 /// What a name is of.
 #[derive(Clone, Copy)]
 pub(super) enum Object {
@@ -140,7 +138,7 @@ pub(super) fn consumer(text: Option<&str>) -> Result<Name> {
 
 /// Refuses the names that only the server's own objects have.
 pub(super) fn check_unreserved(name: &Name, kind: Kind) -> Result<()> {
-    if !(name.starts_with("aq$") || name.starts_with("pg_") || is_builtin_name(name)) {
+    if !(name.is_reserved() || is_builtin_name(name)) {
         return Ok(());
     }
     Err(Error::new(kind, format!("the name \"{name}\" is reserved"))
@@ -149,5 +147,10 @@ pub(super) fn check_unreserved(name: &Name, kind: Kind) -> Result<()> {
 
 fn invalid(kind: Kind, noun: &str, text: Option<&str>) -> Error {
     let shown = text.map_or("NULL".into(), |text| format!("\"{}\"", excerpt(text)));
-    Error::new(kind, format!("{shown} is not a valid {noun} name")).with_hint(NAME_RULE)
+    Error::new(kind, format!("{shown} is not a valid {noun} name")).with_hint(name_rule())
+}
+
+/// The hint for a name that is not valid.
+pub fn name_rule() -> String {
+    format!("A name has 1 to {} bytes of letters, digits and _ $ # -.", Name::MAX_BYTES)
 }

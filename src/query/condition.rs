@@ -16,7 +16,7 @@ use crate::messages::{self, Columns, Field};
 use crate::scalar::{Scalar, Traits, guards_first};
 use crate::{Activity, Environment, Queries, SessionInfo, SettingInfo, Shared, syntax};
 
-const MAX_CHARACTERS: usize = 4000;
+pub const MAX_CONDITION_CHARS: usize = 4000;
 const CACHED_CONDITIONS: usize = 4096;
 
 /// The engine evaluates a condition on threads that others need, so its work on one message is bounded: by these bytes
@@ -110,8 +110,8 @@ impl Compiled {
         Key { text, user, kind, formatting, .. }: &Key<String>,
         payload: &PayloadType,
     ) -> Result<Compiled> {
-        if text.chars().count() > MAX_CHARACTERS {
-            let message = format!("a condition may have at most {MAX_CHARACTERS} characters");
+        if text.chars().count() > MAX_CONDITION_CHARS {
+            let message = format!("a condition may have at most {MAX_CONDITION_CHARS} characters");
             return Err(Error::new(Kind::ProgramLimitExceeded, message));
         }
         let now = queries.0.engine.clock().now();

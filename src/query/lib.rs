@@ -30,7 +30,7 @@ use pgaq_storage::{Engine, Timestamp};
 use pgaq_values::Result;
 
 use catalog::RoutineInfo;
-pub use condition::ConditionKind;
+pub use condition::{ConditionKind, MAX_CONDITION_CHARS};
 pub use environment::{Activity, Environment, SessionInfo, SettingInfo};
 pub use expressions::Expressions;
 pub use messages::shown_name;

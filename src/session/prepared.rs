@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use pgaq_query::Plan;
+use pgaq_values::limits::MAX_COLUMNS;
 use pgaq_values::{Column, Error, Kind, Result, Type, Value};
 use sqlparser::ast;
 
@@ -13,8 +14,6 @@ use super::{Charge, Session, settings, weight};
 use crate::packages::Call;
 use crate::sql::{self, Argument, Command, CopyOptions, Cursor, Fetch, Shape, Statement};
 
-/// What RowDescription and PostgreSQL's clients allow.
-const MAX_COLUMNS: usize = 1664;
 /// What a token takes while its statement is parsed and bound, and from then on. Both are measured on long lists.
 const PARSING_TOKEN_BYTES: usize = 1000;
 const BOUND_TOKEN_BYTES: usize = 256;

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use pgaq_storage::RoleOptions;
+use pgaq_values::limits::MAX_IDENTIFIER_BYTES;
 use pgaq_values::{Error, Kind, Notice, Result};
 
 use super::transaction::State;
 use super::{Session, aside_if, scram};
 use crate::sql::{Password, RoleChange, RoleCommand};
 
-/// PostgreSQL's limits.
-const MAX_ROLE_NAME_BYTES: usize = 63;
+/// PostgreSQL's limit.
 const MAX_PASSWORD_BYTES: usize = 1024;
 
 impl Session {
@@ -73,8 +73,8 @@ impl Session {
 
 fn check_new_name(name: &str) -> Result<()> {
     let lower = name.to_ascii_lowercase();
-    if name.len() > MAX_ROLE_NAME_BYTES {
-        Err(Error::new(Kind::NameTooLong, format!("a role's name may have {MAX_ROLE_NAME_BYTES} bytes at most")))
+    if name.len() > MAX_IDENTIFIER_BYTES {
+        Err(Error::new(Kind::NameTooLong, format!("a role's name may have {MAX_IDENTIFIER_BYTES} bytes at most")))
     } else if name.contains(char::is_control) {
         Err(Error::new(Kind::InvalidName, "a role's name may not hold control characters"))
     } else if lower == "public" || lower == "none" || lower.starts_with("pg_") {

@@ -8,7 +8,7 @@
 //! An error undoes the work at once, back to the latest savepoint, so a failed transaction that its client has not yet
 //! rolled back holds no more messages than it could still commit.
 
-use pgaq_storage::{Savepoint, Snapshot, Timestamp};
+use pgaq_storage::{MAX_GID_BYTES, Savepoint, Snapshot, Timestamp};
 use pgaq_values::{Error, Kind, Notice, Result};
 
 use super::{Charge, MAX_NAME_BYTES, Memory, Session, Tag, settings};
@@ -17,8 +17,6 @@ use crate::sql::TransactionModes;
 const MAX_SAVEPOINTS: usize = 1_000_000;
 /// So many need no charge, since ODBC makes one for every statement.
 const FREE_SAVEPOINTS: usize = 16;
-/// PostgreSQL's limit.
-const MAX_GID_BYTES: usize = 199;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {

@@ -4,13 +4,13 @@
 //! `CALL dbms_aq.enqueue($1, $2::bytea, priority => $3)`. Only a literal that is a whole argument, or a whole element
 //! of an `ARRAY[...]` argument, is lifted, since there a parameter means just the same. Any other stays in the shape.
 
+use pgaq_values::limits::MAX_PARAMETERS;
 use pgaq_values::{Type, Value, number};
 
 use super::lexer::{Lexer, Token};
 use super::words;
 
 const PACKAGE: &str = "dbms_aq";
-const MAX_PARAMETERS: usize = u16::MAX as usize;
 const KEPT_TEXT_BYTES: usize = 16 << 10;
 
 /// A session keeps one, so that its buffers serve every statement.

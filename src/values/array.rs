@@ -2,11 +2,9 @@
 
 use bytes::{BufMut, BytesMut};
 
+use crate::limits::MAX_ARRAY_ELEMENTS;
 use crate::text::{self, excerpt};
 use crate::{Error, Formatting, Kind, Result, Type, Value};
-
-/// An element may be sent in two bytes and take fifty, so the size of a message does not bound an array's.
-const MAX_ELEMENTS: usize = 1_000_000;
 
 /// Reads an array whose elements have no type yet: each is `Value::Unknown` or NULL.
 pub fn parse_array(text: &str) -> Result<Vec<Value>> {
@@ -58,10 +56,10 @@ pub fn for_each_element(text: &str, mut each: impl FnMut(Option<&str>) -> Result
 }
 
 pub(crate) fn check_length(elements: usize) -> Result<()> {
-    if elements <= MAX_ELEMENTS {
+    if elements <= MAX_ARRAY_ELEMENTS {
         return Ok(());
     }
-    Err(Error::new(Kind::ProgramLimitExceeded, format!("an array may have at most {MAX_ELEMENTS} elements")))
+    Err(Error::new(Kind::ProgramLimitExceeded, format!("an array may have at most {MAX_ARRAY_ELEMENTS} elements")))
 }
 
 pub(crate) fn multidimensional() -> Error {

@@ -2,11 +2,9 @@
 
 use bytes::{BufMut, BytesMut};
 
+use crate::limits::MAX_COLUMNS;
 use crate::text::{self, excerpt};
 use crate::{Error, Formatting, Kind, Result, Value};
-
-/// PostgreSQL's limit on a row's width. Text with more is no record of any type.
-const MAX_FIELDS: usize = 1664;
 
 /// Reads a record whose fields have no type yet: each is `Value::Unknown` or NULL.
 pub fn parse_composite(text: &str) -> Result<Vec<Value>> {
@@ -28,7 +26,7 @@ fn read_fields(text: &str) -> Option<Vec<Value>> {
                 quoted = !quoted;
                 field.get_or_insert_default();
             }
-            ',' if !quoted && fields.len() == MAX_FIELDS => return None,
+            ',' if !quoted && fields.len() == MAX_COLUMNS => return None,
             end @ (',' | ')') if !quoted => {
                 fields.push(field.take().map_or(Value::Null, Value::Unknown));
                 if end == ')' {

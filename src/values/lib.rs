@@ -15,6 +15,7 @@ mod interval;
 pub mod json;
 pub mod json_path;
 pub mod like;
+pub mod limits;
 pub mod number;
 pub mod payload;
 mod rows;

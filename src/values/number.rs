@@ -8,12 +8,10 @@ use bigdecimal::num_bigint::{BigInt, Sign};
 use bigdecimal::{BigDecimal, Zero};
 use bytes::{Buf, BufMut, BytesMut};
 
+use crate::limits::{MAX_SCALE, MAX_WHOLE_DIGITS};
 use crate::text::invalid;
 use crate::{Error, Kind, Result, Type, Value};
 
-/// PostgreSQL's bounds on a numeric: digits before and after the point.
-const MAX_WHOLE_DIGITS: i64 = 131_072;
-const MAX_SCALE: i64 = 16_383;
 /// Keeps short input from making a huge number, since an exponent and the binary form both leave these out.
 const MAX_LAST_ZEROS: i64 = 1000;
 
@@ -111,7 +109,6 @@ pub fn parse_numeric(text: &str) -> Result<BigDecimal> {
 
 /// The number whose unscaled value is `digits` followed by `padding` zeros.
 fn numeric_of(negative: bool, digits: &str, padding: i64, scale: i64) -> Result<BigDecimal> {
-    let overflow = || Error::new(Kind::NumericValueOutOfRange, "value overflows numeric format");
     let digits = digits.trim_start_matches('0');
     let length = digits.len() as i64 + padding;
     if scale > MAX_SCALE || length - scale > MAX_WHOLE_DIGITS {
@@ -123,6 +120,10 @@ fn numeric_of(negative: bool, digits: &str, padding: i64, scale: i64) -> Result<
     }
     let magnitude = BigInt::parse_bytes(digits.as_bytes(), 10).unwrap_or_default();
     Ok(BigDecimal::new(if negative { -magnitude } else { magnitude }, scale - padding).with_scale(scale))
+}
+
+pub fn overflow() -> Error {
+    Error::new(Kind::NumericValueOutOfRange, "value overflows numeric format")
 }
 
 fn not_finite() -> Error {

@@ -20,7 +20,7 @@ use crate::session::{Formats, Prepared, Reply, SMALL_BYTES, Session, aside_if};
 const LARGE_MESSAGE_BYTES: usize = 512 << 10;
 /// What an element of a decoded array takes beside its content, and past how many its decoder gives up.
 const ELEMENT_BYTES: usize = 64;
-const MAX_ELEMENTS: usize = 1_000_000;
+const MAX_ELEMENTS: usize = pgaq_values::limits::MAX_ARRAY_ELEMENTS;
 
 pub struct Connection<'a> {
     session: &'a mut Session,

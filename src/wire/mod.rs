@@ -36,6 +36,7 @@ use input::Input;
 pub use lobby::{Lobby, Seat};
 use login::{Channel, Login};
 use output::Output;
+pub use socket::HANDSHAKE as TLS_HANDSHAKE;
 use socket::Opening;
 pub use tls::Tls;
 

@@ -26,7 +26,7 @@ const KEEPALIVE: TcpKeepalive =
 const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
 const GSS_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 48];
 /// The first byte of a TLS handshake. No start-up message is long enough to begin with it.
-const HANDSHAKE: u8 = 0x16;
+pub const HANDSHAKE: u8 = 0x16;
 
 /// Both halves are used by one task, so the lock is never contended.
 type Encrypted = Arc<Mutex<TlsStream<TcpStream>>>;

@@ -9,12 +9,12 @@ use crate::{Clock, SystemClock};
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
-pub(crate) const MAX_CORRELATION_CHARS: usize = 128;
+pub const MAX_CORRELATION_CHARS: usize = 128;
 pub(crate) const MAX_SENDER_BYTES: usize = 128;
 pub(crate) const MAX_DEDUP_KEY_BYTES: usize = 256;
 pub(crate) const MAX_SUBSCRIBERS: usize = 1024;
-pub(crate) const MAX_GID_BYTES: usize = 199;
-pub(crate) const MAX_PREPARED: usize = 10_000;
+pub const MAX_GID_BYTES: usize = 199;
+pub const MAX_PREPARED: usize = 10_000;
 pub(crate) const MAX_TYPE_DEPTH: usize = 16;
 pub(crate) const MAX_TYPE_ATTRIBUTES: usize = 4096;
 

@@ -45,7 +45,7 @@ pub use care::disk::Disk;
 pub use care::salvage::{Salvaged, salvage};
 pub use clock::{Clock, ManualClock, SystemClock, Timestamp};
 pub use commit::latency::Latency;
-pub use config::{Config, Limits, Tuning, WriteHook};
+pub use config::{Config, Limits, MAX_CORRELATION_CHARS, MAX_GID_BYTES, MAX_PREPARED, Tuning, WriteHook};
 pub use engine::Engine;
 pub use error::{ConditionError, Error, Result};
 pub use format::FORMAT_VERSION;

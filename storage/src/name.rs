@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-const MAX_NAME_BYTES: usize = 122;
 /// What the dot of `İ` becomes in lower case.
 const DOT_ABOVE: char = '\u{307}';
 const EXCEPTION_PREFIX: &str = "aq$_";
@@ -18,6 +17,8 @@ const EXCEPTION_SUFFIX: &str = "_e";
 pub struct Name(Arc<str>);
 
 impl Name {
+    pub const MAX_BYTES: usize = 122;
+
     /// Folds case and strips one pair of double quotes. `None` if what remains is not a name.
     pub fn parse(text: &str) -> Option<Name> {
         let text = text.strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(text);
@@ -27,10 +28,11 @@ impl Name {
         let name = text.to_lowercase();
         // A default exception queue's name is longer than its table's.
         let chosen = name.strip_prefix(EXCEPTION_PREFIX).and_then(|rest| rest.strip_suffix(EXCEPTION_SUFFIX));
-        (!name.is_empty() && chosen.unwrap_or(&name).len() <= MAX_NAME_BYTES).then(|| Name(name.into()))
+        (!name.is_empty() && chosen.unwrap_or(&name).len() <= Name::MAX_BYTES).then(|| Name(name.into()))
     }
 
-    pub(crate) fn is_reserved(&self) -> bool {
+    /// Whether only the server's own objects may have it.
+    pub fn is_reserved(&self) -> bool {
         self.starts_with("aq$") || self.starts_with("pg_")
     }
 

@@ -26,7 +26,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use crate::Tls;
+use crate::{Tls, wire};
 pub use guards::{Posted, add_safety_headers, host, require_privacy, require_same_origin};
 use impatient::Impatient;
 
@@ -35,8 +35,6 @@ const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For each of: a handshake, the pause before a request and its head, its body, and a write that makes no progress.
 const PATIENCE: Duration = Duration::from_secs(10);
 const ACCEPT_RETRY_TIME: Duration = Duration::from_millis(100);
-/// No HTTP method begins with this byte.
-const TLS_HANDSHAKE_RECORD: u8 = 0x16;
 
 /// The other end of a connection. Every request has it as an extension.
 #[derive(Clone)]
@@ -115,7 +113,8 @@ async fn connect(socket: TcpStream, peer: Peer, routes: Router, acceptor: Option
     if let Some(acceptor) = acceptor {
         let mut first = [0];
         timeout(PATIENCE, socket.peek(&mut first)).await??;
-        if first == [TLS_HANDSHAKE_RECORD] {
+        // No HTTP method begins with this byte.
+        if first == [wire::TLS_HANDSHAKE] {
             let stream = timeout(PATIENCE, acceptor.accept(Impatient::new(socket))).await??;
             return answer(stream, Peer { uses_tls: true, ..peer }, routes).await;
         }

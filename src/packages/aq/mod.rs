@@ -7,8 +7,10 @@ pub(super) mod listen;
 
 use std::time::Duration;
 
-use pgaq_storage::{Visibility, Wait};
+use pgaq_query::MAX_CONDITION_CHARS;
+use pgaq_storage::{MAX_CORRELATION_CHARS, Name, Visibility, Wait};
 use pgaq_values::constants as c;
+use pgaq_values::limits::MAX_AGENT_ADDRESS_CHARS;
 use pgaq_values::{Kind, Result, Type};
 
 use super::arguments::Arguments;
@@ -16,7 +18,6 @@ use super::parameter::{Also, DataType, ListType, Parameter, RecordType};
 use super::routine::{Action, Form, Routine, procedure};
 
 const PACKAGE: &str = "dbms_aq";
-const MAX_NAME_BYTES: usize = 122;
 
 pub(super) const QUEUE_NAME: Parameter = Parameter::text("queue_name").required();
 const PAYLOAD: Parameter = Parameter::new("payload", DataType::Payload).required();
@@ -26,7 +27,7 @@ const ARRAY_SIZE: Parameter = Parameter::integer("array_size").required().fault(
 pub(super) const COUNT: Parameter = Parameter::integer("count");
 
 const PRIORITY: Parameter = Parameter::integer("priority").default(1);
-const CORRELATION: Parameter = Parameter::text("correlation").max_length(128);
+const CORRELATION: Parameter = Parameter::text("correlation").max_length(MAX_CORRELATION_CHARS);
 const RECIPIENT_LIST: Parameter = Parameter::new("recipient_list", DataType::List(&RECIPIENT_LIST_T));
 const ENQUEUE_TIME: Parameter = Parameter::of("enqueue_time", Type::Timestamptz);
 const DELAY: Parameter = Parameter::seconds("delay").constants(c::DELAYS).fault(Kind::BadDelay);
@@ -39,19 +40,19 @@ const DEDUP_KEY: Parameter = Parameter::text("dedup_key");
 
 const VISIBILITY: Parameter =
     Parameter::integer("visibility").default(c::ON_COMMIT).constants(c::VISIBILITIES).fault(Kind::BadVisibility);
-pub(super) const CONSUMER_NAME: Parameter = Parameter::text("consumer_name").max_length(MAX_NAME_BYTES);
+pub(super) const CONSUMER_NAME: Parameter = Parameter::text("consumer_name").max_length(Name::MAX_BYTES);
 const DEQUEUE_MODE: Parameter =
     Parameter::integer("dequeue_mode").default(c::REMOVE).constants(c::DEQUEUE_MODES).fault(Kind::BadDequeueMode);
 const NAVIGATION: Parameter = Parameter::integer("navigation").constants(c::NAVIGATIONS).fault(Kind::BadNavigation);
 const WAIT: Parameter = Parameter::seconds("wait").default(c::FOREVER).constants(c::WAITS);
-const DEQ_CONDITION: Parameter = Parameter::text("deq_condition").max_length(4000);
+const DEQ_CONDITION: Parameter = Parameter::text("deq_condition").max_length(MAX_CONDITION_CHARS);
 pub(super) const LEASE: Parameter = Parameter::seconds("lease");
 pub(super) const DELIVERY_MODE: Parameter =
     Parameter::integer("delivery_mode").default(c::PERSISTENT).constants(c::DELIVERY_MODES);
 pub(super) const TRANSFORMATION: Parameter = Parameter::text("transformation");
 
-pub(super) const AGENT_NAME: Parameter = Parameter::text("name").max_length(MAX_NAME_BYTES);
-pub(super) const AGENT_ADDRESS: Parameter = Parameter::text("address").max_length(1024);
+pub(super) const AGENT_NAME: Parameter = Parameter::text("name").max_length(Name::MAX_BYTES);
+pub(super) const AGENT_ADDRESS: Parameter = Parameter::text("address").max_length(MAX_AGENT_ADDRESS_CHARS);
 const AGENT_LIST: Parameter = Parameter::new("agent_list", DataType::List(&AGENT_LIST_T)).required();
 const LISTENING_AGENT: Parameter = Parameter::new("agent", DataType::Record(&AGENT)).out();
 

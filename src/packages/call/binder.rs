@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use pgaq_query::{Environment, Expressions, Plan, Queries, syntax};
 use pgaq_storage::View;
+use pgaq_values::limits::MAX_PARAMETERS;
 use pgaq_values::{Column, Error, Kind, Result, Rows, Type, Value, constants, number};
 use smallvec::SmallVec;
 use sqlparser::ast::{self, Expr, FunctionArg, UnaryOperator, Visit, Visitor};
@@ -16,9 +17,6 @@ use crate::packages::MakeEnvironment;
 use crate::packages::invocation::Invocation;
 use crate::packages::parameter::{Also, DataType, Parameter, RecordType};
 use crate::packages::routine::{Routine, find_type};
-
-/// The protocol counts a statement's parameters in 16 bits.
-const MAX_PARAMETERS: usize = 65_535;
 
 pub(super) struct Binder<'a> {
     declared: &'a [Type],

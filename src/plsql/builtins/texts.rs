@@ -6,6 +6,7 @@ use pgaq_values::{Result, functions};
 
 use super::{Arguments, Builtin, lenient, out_of_range, slow, strict};
 use crate::plsql::data::{Datum, Operator};
+use crate::plsql::limits::MAX_DECLARED_BYTES;
 
 pub static ALL: &[Builtin] = &[
     strict("length", 1..=1, |a| Ok(a.text(0)?.chars().count().into())),
@@ -59,7 +60,7 @@ fn substring(text: &str, position: i64, length: i64) -> Datum {
 }
 
 fn lob_substring(a: &Arguments<'_>) -> Result<Datum> {
-    let (length, position) = (a.integer(1, 32_767)?, a.integer(2, 1)?);
+    let (length, position) = (a.integer(1, MAX_DECLARED_BYTES as i64)?, a.integer(2, 1)?);
     Ok(match &a.values[0] {
         _ if length < 1 || position < 1 => Datum::Null,
         Datum::Raw(bytes) if position as usize > bytes.len() => Datum::Null,

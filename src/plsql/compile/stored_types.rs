@@ -7,6 +7,7 @@ use pgaq_storage::{Attribute, AttributeType, Engine, TypeShape, UserType};
 use pgaq_values::{Error, Kind, Result};
 
 use super::types::{built_in, within};
+use crate::packages::name_rule;
 use crate::plsql::builtins;
 use crate::plsql::data::objects::attribute_type;
 use crate::plsql::data::supplied;
@@ -100,14 +101,14 @@ fn new_name(written: &Name, engine: &Engine, user: &str) -> Checked<(pgaq_storag
     let (at, (qualifier, bare)) = (written.at, written.text.split_once('.').unwrap_or(("public", &written.text)));
     let name = pgaq_storage::Name::parse(bare).ok_or_else(|| {
         let error = Error::new(Kind::InvalidName, format!("\"{}\" is not a valid type name", written.text));
-        Fault { at, error: error.with_hint("A name has 1 to 122 bytes of letters, digits and _ $ # -.") }
+        Fault { at, error: error.with_hint(name_rule()) }
     })?;
     // Such a name would never mean the new type.
     let is_taken = !matches!(built_in(&TypeName::plain(Name { at, text: bare.to_owned() })), Ok(None))
         || supplied::find(bare).is_some()
         || builtins::find(bare).is_some()
         || pgaq_values::functions::find(bare).is_some();
-    if is_taken || bare.starts_with("aq$") || bare.starts_with("pg_") {
+    if is_taken || name.is_reserved() {
         let error = Error::new(Kind::ReservedName, format!("the name \"{bare}\" is reserved"));
         let hint = "A type's name may not start with aq$ or pg_, or be that of a built-in type or function.";
         return Err(Fault { at, error: error.with_hint(hint) });

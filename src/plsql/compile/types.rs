@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pgaq_values::limits::NUMBER_DIGITS;
 use pgaq_values::{Error, Formatting, Kind};
 
 use super::Compiler;
@@ -144,14 +145,17 @@ pub fn built_in(written: &TypeName) -> Checked<Option<Ty>> {
     let length = || size(1, MAX_DECLARED_BYTES as i64).map(|length| length.map(|length| length as usize));
     let in_characters = written.in_characters || text.starts_with('n');
     Ok(Some(match text.trim_start_matches("sys.") {
-        "number" | "numeric" | "decimal" | "dec" => match (size(1, 38)?, written.scale) {
+        "number" | "numeric" | "decimal" | "dec" => match (size(1, NUMBER_DIGITS)?, written.scale) {
             (None, None) => Ty::Number,
-            (precision, scale) => {
-                Ty::Fixed { precision: precision.unwrap_or(38), scale: within(*at, scale.unwrap_or(0), -84, 127)? }
-            }
+            (precision, scale) => Ty::Fixed {
+                precision: precision.unwrap_or(NUMBER_DIGITS),
+                scale: within(*at, scale.unwrap_or(0), -84, 127)?,
+            },
         },
         "float" | "real" | "binary_float" | "binary_double" => Ty::Number,
-        "integer" | "int" | "smallint" | "bigint" => Ty::Fixed { precision: size(1, 38)?.unwrap_or(38), scale: 0 },
+        "integer" | "int" | "smallint" | "bigint" => {
+            Ty::Fixed { precision: size(1, NUMBER_DIGITS)?.unwrap_or(NUMBER_DIGITS), scale: 0 }
+        }
         "pls_integer" | "binary_integer" | "simple_integer" => Ty::INTEGER,
         "natural" | "naturaln" => Ty::Small { minimum: 0 },
         "positive" | "positiven" => Ty::Small { minimum: 1 },

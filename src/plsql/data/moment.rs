@@ -3,12 +3,11 @@
 use bigdecimal::RoundingMode;
 use chrono::{Datelike, Months, NaiveDateTime};
 use pgaq_values::datetime::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
+use pgaq_values::limits::MOMENTS;
 use pgaq_values::{Error, Formatting, Interval, Kind, Result, Type, Value};
 
 use super::{Datum, Operator, number};
 
-/// The years 1 to 9999.
-const RANGE: std::ops::Range<i64> = -719_162 * MICROS_PER_DAY..2_932_897 * MICROS_PER_DAY;
 const SECONDS_PER_DAY: Datum = Datum::Integer(86_400);
 
 pub fn out_of_range() -> Error {
@@ -16,7 +15,7 @@ pub fn out_of_range() -> Error {
 }
 
 pub fn checked(micros: i64) -> Result<i64> {
-    if RANGE.contains(&micros) { Ok(micros) } else { Err(out_of_range()) }
+    if MOMENTS.contains(&micros) { Ok(micros) } else { Err(out_of_range()) }
 }
 
 pub fn is_moment(value: &Datum) -> bool {

@@ -6,16 +6,14 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use bigdecimal::{BigDecimal, Context, RoundingMode, ToPrimitive, Zero};
+use pgaq_values::limits::{MAX_NUMBER_TEXT_BYTES, NUMBER_DIGITS, NUMBER_MAGNITUDES};
 use pgaq_values::text::excerpt;
 use pgaq_values::{Error, Kind, Result};
 
 use super::{Datum, Operator, json};
 use crate::plsql::exceptions::{ZERO_DIVIDE, value_error};
 
-const DIGITS: NonZeroU64 = NonZeroU64::new(38).unwrap();
-const MAX_MAGNITUDE: i64 = 125;
-const MIN_MAGNITUDE: i64 = -130;
-const MAX_TEXT_BYTES: usize = 300;
+const DIGITS: NonZeroU64 = NonZeroU64::new(NUMBER_DIGITS as u64).unwrap();
 
 pub fn overflow() -> Error {
     Error::new(Kind::NumericValueOutOfRange, "numeric overflow").with_ora(1426)
@@ -29,7 +27,7 @@ pub fn parse(text: &str) -> Result<Datum> {
     let invalid = || value_error(Kind::InvalidTextRepresentation, format!("\"{}\" is not a number", excerpt(text)));
     let (mantissa, exponent) = trimmed.split_once(['e', 'E']).unwrap_or((trimmed, "0"));
     let unsigned = mantissa.strip_prefix(['+', '-']).unwrap_or(mantissa);
-    if trimmed.len() > MAX_TEXT_BYTES || !unsigned.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
+    if trimmed.len() > MAX_NUMBER_TEXT_BYTES || !unsigned.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
         return Err(invalid());
     }
     exponent.parse::<i32>().map_err(|_| invalid())?;
@@ -37,13 +35,13 @@ pub fn parse(text: &str) -> Result<Datum> {
 }
 
 pub fn from_decimal(mut decimal: BigDecimal) -> Result<Datum> {
-    if decimal.is_zero() || decimal.order_of_magnitude() < MIN_MAGNITUDE {
+    if decimal.is_zero() || decimal.order_of_magnitude() < *NUMBER_MAGNITUDES.start() {
         return Ok(Datum::Integer(0));
     }
     if decimal.digits() > DIGITS.get() {
         decimal = decimal.with_precision_round(DIGITS, RoundingMode::HalfUp);
     }
-    if decimal.order_of_magnitude() > MAX_MAGNITUDE {
+    if decimal.order_of_magnitude() > *NUMBER_MAGNITUDES.end() {
         return Err(overflow());
     }
     let decimal = decimal.normalized();
@@ -104,7 +102,7 @@ pub fn round(value: &Datum, scale: i64, mode: RoundingMode) -> Result<Datum> {
     if matches!(value, Datum::Integer(_)) && scale >= 0 {
         return Ok(value.clone());
     }
-    let scale = scale.clamp(-MAX_MAGNITUDE - 2, DIGITS.get() as i64 - MIN_MAGNITUDE);
+    let scale = scale.clamp(-NUMBER_MAGNITUDES.end() - 2, NUMBER_DIGITS - NUMBER_MAGNITUDES.start());
     from_decimal(decimal(value)?.with_scale_round(scale, mode))
 }
 

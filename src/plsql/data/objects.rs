@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use pgaq_storage::{AttributeType, Name, PayloadType, TypeShape, UserType};
+use pgaq_values::limits::NUMBER_DIGITS;
 use pgaq_values::{Formatting, Result, Value, payload};
 
 use super::{CollectionType, Datum, Field, Origin, RecordType, Shape, Ty, jms};
@@ -50,7 +51,7 @@ impl Importer {
         match *ty {
             AttributeType::Number { precision: None, scale: None } => Ty::Number,
             AttributeType::Number { precision, scale } => {
-                Ty::Fixed { precision: precision.map_or(38, i64::from), scale: scale.map_or(0, i64::from) }
+                Ty::Fixed { precision: precision.map_or(NUMBER_DIGITS, i64::from), scale: scale.map_or(0, i64::from) }
             }
             AttributeType::Text { limit, counts_chars, padded } => {
                 Ty::Text { max: max(limit), in_characters: counts_chars, padded }

@@ -1,11 +1,12 @@
 //! Each form of expression.
 
+use pgaq_values::limits::MAX_PARAMETERS;
 use pgaq_values::{Error, Interval, Kind, Result, Type, Value, constants, number};
 use sqlparser::ast::{self, AccessExpr, CastKind, CeilFloorKind, DateTimeField, Expr, Subscript, UnaryOperator};
 
 use super::operator::symbol;
 use super::types::{array_of, written_element};
-use super::{Binder, MAX_PARAMETERS, scope, unsupported};
+use super::{Binder, scope, unsupported};
 use crate::relation::Relation;
 use crate::scalar::{Op, Scalar, Subquery, SubqueryKind};
 use crate::syntax::{self, name};

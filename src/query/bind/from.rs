@@ -23,7 +23,7 @@ const MAX_TABLES: usize = 200;
 pub(super) fn split_name(written: &ast::ObjectName) -> Result<(Option<String>, String)> {
     let mut parts = written.0.iter().rev().filter_map(ast::ObjectNamePart::as_ident).map(name);
     match (parts.next(), parts.next(), parts.next().as_deref(), parts.next()) {
-        (Some(name), schema, None | Some("postgres"), None) => Ok((schema, name)),
+        (Some(name), schema, None | Some(catalog::DATABASE), None) => Ok((schema, name)),
         _ => Err(unsupported(format_args!("the cross-database reference {written}"))),
     }
 }

@@ -23,6 +23,7 @@ use std::fmt::Display;
 
 use foldhash::HashMap;
 use pgaq_storage::{Engine, PayloadType};
+use pgaq_values::limits::MAX_COLUMNS;
 use pgaq_values::{Column, Error, Kind, Result, Type};
 use sqlparser::ast;
 
@@ -43,11 +44,6 @@ const MAX_SCALAR_SIZE: usize = 1 << 20;
 
 /// Placing a condition can rebuild each node below it, so a relation may cost its depth times its width.
 const MAX_WORK: usize = 50_000_000;
-
-/// PostgreSQL's limit on a select list.
-const MAX_LIST_ENTRIES: usize = 1664;
-
-const MAX_PARAMETERS: usize = u16::MAX as usize;
 
 /// What a run must provide.
 #[derive(Default)]
@@ -191,8 +187,8 @@ impl<'a> Binder<'a> {
 
 /// Refuses a list that has grown too long, since its entries are compared with each other.
 fn check_length<T>(list: &[T], entries: &str) -> Result<()> {
-    if list.len() > MAX_LIST_ENTRIES {
-        return Err(Error::new(Kind::TooManyColumns, format!("a query can have at most {MAX_LIST_ENTRIES} {entries}")));
+    if list.len() > MAX_COLUMNS {
+        return Err(Error::new(Kind::TooManyColumns, format!("a query can have at most {MAX_COLUMNS} {entries}")));
     }
     Ok(())
 }

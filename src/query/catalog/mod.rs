@@ -30,14 +30,14 @@ pub(crate) use names::cast;
 pub use routines::{ParameterInfo, ParameterMode, RoutineInfo};
 pub(crate) use table::SystemTable;
 
-const DATABASE: &str = "postgres";
+pub const DATABASE: &str = "postgres";
 const PG_CATALOG: &str = "pg_catalog";
 const INFORMATION_SCHEMA: &str = "information_schema";
 const PUBLIC: &str = "public";
 const AQ: &str = "aq";
 
 /// The superuser that the first start creates, who owns all that is built in.
-const BOOTSTRAP_ROLE: &str = "postgres";
+pub const BOOTSTRAP_ROLE: &str = "postgres";
 
 /// OIDs. Those below 7,000 are PostgreSQL's own for the same objects; the rest start a range each.
 mod oid {

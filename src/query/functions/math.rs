@@ -2,6 +2,7 @@
 
 use bigdecimal::{BigDecimal, RoundingMode, Signed, ToPrimitive, Zero};
 use pgaq_values::Type::{Float8, Int4, Numeric, Text};
+use pgaq_values::number::overflow;
 use pgaq_values::{Error, Formatting, Kind, Result, Value, cast};
 
 use super::arithmetic::in_range;
@@ -89,10 +90,7 @@ fn bucket(_: &crate::context::Context, arguments: &[Value]) -> Result<Value> {
 }
 
 fn to_float(number: &BigDecimal) -> Result<f64> {
-    number
-        .to_f64()
-        .filter(|float| float.is_finite() && (*float != 0.0 || number.is_zero()))
-        .ok_or_else(numeric::overflow)
+    number.to_f64().filter(|float| float.is_finite() && (*float != 0.0 || number.is_zero())).ok_or_else(overflow)
 }
 
 fn logarithm(number: f64, function: Unary) -> Result<f64> {

@@ -2,19 +2,13 @@
 
 use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, Signed, ToPrimitive, Zero};
+use pgaq_values::limits::{MAX_SCALE, MAX_WHOLE_DIGITS};
+use pgaq_values::number::overflow;
 use pgaq_values::{Error, Kind, Result};
-
-/// PostgreSQL's bounds on digits before and after the point.
-const MAX_WHOLE_DIGITS: i64 = 131_072;
-const MAX_SCALE: i64 = 16_383;
 
 /// An inexact result gets at least this many significant digits, and at most this many decimals.
 const SIGNIFICANT_DIGITS: i64 = 16;
 const MAX_INEXACT_SCALE: i64 = 1000;
-
-pub(super) fn overflow() -> Error {
-    Error::new(Kind::NumericValueOutOfRange, "value overflows numeric format")
-}
 
 pub(super) fn division_by_zero() -> Error {
     Error::new(Kind::DivisionByZero, "division by zero")

@@ -7,6 +7,7 @@ use pgaq_values::Type::{Bool, Float8, Int4, Name, Text, Void};
 use pgaq_values::{Error, Kind, Result, Value};
 
 use super::{Arguments, invalid};
+use crate::catalog::DATABASE;
 use crate::context::Context;
 use crate::function::Function;
 use crate::scalar::Traits;
@@ -15,7 +16,7 @@ pub(super) fn functions() -> Vec<Function> {
     let users = ["current_user", "session_user", "current_role", "user"]
         .map(|name| Function::new(name, &[], Name, |cx, _| Ok(cx.environment().user.as_str().into())));
     let readers = [
-        Function::new("current_catalog", &[], Name, |_, _| Ok("postgres".into())),
+        Function::new("current_catalog", &[], Name, |_, _| Ok(DATABASE.into())),
         Function::new("pg_backend_pid", &[], Int4, |cx, _| Ok(cx.environment().pid.into())),
         Function::new("current_setting", &[Text], Text, setting),
         Function::new("current_setting", &[Text, Bool], Text, setting),

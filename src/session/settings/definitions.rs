@@ -1,5 +1,7 @@
 //! Every setting, with its default and the values that it takes.
 
+use pgaq_storage::{MAX_PREPARED, Name};
+use pgaq_values::limits::MAX_IDENTIFIER_BYTES;
 use pgaq_values::{Error, Kind, Result, TimeZone, text};
 
 use crate::session::Encoding;
@@ -47,7 +49,9 @@ pub const REPORTED: &[&str] = &[
     "TimeZone",
 ];
 
-const NAME_BYTES: usize = 63;
+// A default is text, so `max_identifier_length` and `max_prepared_transactions` spell these out.
+const _: () = assert!(Name::MAX_BYTES == 122 && MAX_PREPARED == 10_000);
+
 const NO_EFFECT: &str = "Accepted for clients that set it. It has no effect.";
 const FACT: &str = "A fact about the server that clients ask for.";
 const LEVELS: &[&str] =
@@ -129,7 +133,7 @@ impl Definition {
     pub fn canonical(&self, value: &str, current: &str) -> Result<String> {
         let canonical = match self.domain {
             Domain::Fixed | Domain::Text => Some(value.to_owned()),
-            Domain::Name => Some(value[..value.floor_char_boundary(NAME_BYTES)].to_owned()),
+            Domain::Name => Some(value[..value.floor_char_boundary(MAX_IDENTIFIER_BYTES)].to_owned()),
             Domain::Bool => text::parse_bool(value).map(|on| on_or_off(on).to_owned()),
             Domain::Integer(min, max) => {
                 value.trim().parse().ok().filter(|number| (min..=max).contains(number)).map(|n: i32| n.to_string())

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::mem::take;
 
+use pgaq_values::limits::MAX_PARAMETERS;
 use pgaq_values::{Type, Value};
 
 use super::bounds::{Bounds, Scanned, Stop};
@@ -10,8 +11,6 @@ use super::opening::{Opening, classify, command_end, definition_end, sql_end, wi
 use crate::sql::lexer::{Lexer, Token};
 
 pub const PSQL_SAVEPOINT: &str = "pg_psql_temporary_savepoint";
-/// The protocol counts a statement's parameters in 16 bits.
-const MAX_PARAMETERS: usize = u16::MAX as usize;
 /// Blocks, SQL*Plus lines and the stretches of SQL between them, in one message.
 const MAX_PARTS: usize = 100_000;
 

@@ -8,16 +8,18 @@ use pgaq_storage::{Attribute, AttributeType, Name, PayloadType, TypeShape, UserT
 use super::objects::{self, read_attribute, write_key, write_scalar};
 use super::{Misfit, Reading, stream};
 use crate::json::write_list;
+use crate::limits::{MAX_AGENT_ADDRESS_CHARS, NUMBER_DIGITS};
 use crate::{Result, Value};
 
 pub(super) const TEXT: AttributeType = text(None);
 const NUMBER: AttributeType = AttributeType::Number { precision: None, scale: None };
-const INTEGER: AttributeType = AttributeType::Number { precision: Some(38), scale: Some(0) };
+const INTEGER: AttributeType = AttributeType::Number { precision: Some(NUMBER_DIGITS as u8), scale: Some(0) };
 
 /// `replyto` (an agent: `name`, `address`, `protocol`), `type`, `userid`, `appid`, `groupid` and `groupseq`.
 pub static JMS_HEADER: LazyLock<Arc<UserType>> = LazyLock::new(|| {
     let protocol = AttributeType::Number { precision: Some(9), scale: Some(0) };
-    let agent = object("aq$_agent", [("name", text(Some(122))), ("address", text(Some(1024))), ("protocol", protocol)]);
+    let (name, address) = (text(Some(Name::MAX_BYTES as u32)), text(Some(MAX_AGENT_ADDRESS_CHARS as u32)));
+    let agent = object("aq$_agent", [("name", name), ("address", address), ("protocol", protocol)]);
     let short = || text(Some(100));
     let fields = [
         ("replyto", AttributeType::User(agent)),

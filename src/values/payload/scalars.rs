@@ -1,23 +1,16 @@
 //! Reads one JSON value as a number, a text, bytes or a moment.
 
-use std::ops::{Range, RangeInclusive};
-
 use chrono::{NaiveDate, NaiveTime};
 
 use super::{Misfit, Reading, stream};
 use crate::Value;
-use crate::datetime::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
+use crate::datetime::{self, MICROS_PER_SECOND};
+use crate::limits::{MAX_NUMBER_TEXT_BYTES, MOMENTS, NUMBER_DIGITS, NUMBER_MAGNITUDES};
 use crate::number::parse_numeric;
 use crate::text::hex_pairs;
 use crate::zone::parse_offset;
 
-/// What a NUMBER holds: this many digits, the first of them at one of these powers of ten.
-const MAX_DIGITS: i64 = 38;
-const MAGNITUDES: RangeInclusive<i64> = -130..=125;
-const MAX_NUMBER_BYTES: usize = 300;
 const MAX_EXPONENT: i64 = 1000;
-/// The years 1 to 9999.
-const MOMENTS: Range<i64> = -719_162 * MICROS_PER_DAY..2_932_897 * MICROS_PER_DAY;
 
 pub(super) fn number(json: &str, precision: Option<u8>, scale: Option<i8>, reading: &Reading) -> Result<Value, Misfit> {
     if !json.starts_with(|first: char| first == '-' || first.is_ascii_digit()) {
@@ -26,14 +19,14 @@ pub(super) fn number(json: &str, precision: Option<u8>, scale: Option<i8>, readi
     let out_of_range = || Misfit::new("is outside the range of a NUMBER");
     let (mantissa, exponent) = json.split_once(['e', 'E']).unwrap_or((json, "0"));
     let exponent = exponent.parse::<i64>().ok().filter(|power| (-MAX_EXPONENT..=MAX_EXPONENT).contains(power));
-    let exponent = exponent.filter(|_| json.len() <= MAX_NUMBER_BYTES).ok_or_else(out_of_range)?;
+    let exponent = exponent.filter(|_| json.len() <= MAX_NUMBER_TEXT_BYTES).ok_or_else(out_of_range)?;
     let point = mantissa.find('.').unwrap_or(mantissa.len());
     let power_at = |index: usize| exponent + point as i64 - index as i64 - i64::from(index < point);
     let significant = |digit: char| matches!(digit, '1'..='9');
     if let (Some(first), Some(last)) = (mantissa.find(significant), mantissa.rfind(significant)) {
         let (highest, lowest) = (power_at(first), power_at(last));
         if precision.is_some() || scale.is_some() {
-            let (precision, scale) = (precision.map_or(MAX_DIGITS, i64::from), i64::from(scale.unwrap_or(0)));
+            let (precision, scale) = (precision.map_or(NUMBER_DIGITS, i64::from), i64::from(scale.unwrap_or(0)));
             if highest >= precision - scale {
                 return Err(Misfit::new(format!("is too large for NUMBER({precision},{scale})")));
             }
@@ -42,10 +35,10 @@ pub(super) fn number(json: &str, precision: Option<u8>, scale: Option<i8>, readi
                 return Err(Misfit::new(problem).with_hint("Round it first. A payload is stored as it is sent."));
             }
         }
-        if highest - lowest >= MAX_DIGITS {
-            return Err(Misfit::new(format!("has more than {MAX_DIGITS} significant digits")));
+        if highest - lowest >= NUMBER_DIGITS {
+            return Err(Misfit::new(format!("has more than {NUMBER_DIGITS} significant digits")));
         }
-        if !MAGNITUDES.contains(&highest) {
+        if !NUMBER_MAGNITUDES.contains(&highest) {
             return Err(out_of_range());
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Session;
 use super::transaction::Transaction;
 use crate::commit::machine::Machine;
-use crate::config::{MAX_GID_BYTES, MAX_PREPARED};
+use crate::config::MAX_PREPARED;
 use crate::engine::Core;
 use crate::format::entry::Counts;
 use crate::format::ids::Id;
@@ -26,7 +26,7 @@ pub struct Parked {
 }
 
 impl Session {
-    /// On an error the transaction is rolled back.
+    /// On an error the transaction is rolled back. The caller holds `gid` to [`crate::MAX_GID_BYTES`].
     pub async fn prepare(&mut self, gid: &str) -> Result<()> {
         let outcome = self.try_prepare(gid).await;
         if outcome.is_err() {
@@ -36,7 +36,6 @@ impl Session {
     }
 
     async fn try_prepare(&mut self, gid: &str) -> Result<()> {
-        Error::check_limit(gid.len(), MAX_GID_BYTES, "the transaction identifier", "bytes")?;
         let (core, current) = (self.engine.core(), &mut self.transactions.current);
         // They stay in memory, and belong to no connection whose limits could bound them.
         let (count, entries) =
