@@ -1,11 +1,11 @@
-//! The grammar of cursors, and of statements prepared in SQL.
+//! The grammar of DECLARE, FETCH and MOVE.
 
-use pgaq_values::{Error, Kind, Result, Type, Value};
+use pgaq_values::{Error, Result};
 
 use super::lexer::Token;
-use super::statement::{Argument, Cursor, Fetch, Statement};
-use super::words::{self, Words};
-use super::{query_at, sql};
+use super::rest_as_query;
+use super::statement::{Cursor, Fetch, Statement};
+use super::words::Words;
 
 const FORWARD_ONLY_HINT: &str = "Cursors only go forward. Use NEXT, ALL or a number of rows.";
 
@@ -44,47 +44,4 @@ fn row_count(words: &mut Words<'_>) -> Result<Option<usize>> {
         Some(0) => Err(Error::unsupported("a cursor cannot read its current row again", FORWARD_ONLY_HINT)),
         count => Ok(count.or(Some(1))),
     }
-}
-
-pub fn prepare(words: &mut Words<'_>) -> Result<Statement> {
-    let name = words.name()?;
-    let types = optional_list(words, |words| {
-        let name = words.until(b",)").trim();
-        Type::from_name(name)
-            .ok_or_else(|| Error::new(Kind::UndefinedObject, format!("type \"{name}\" does not exist")))
-    })?;
-    words.expect("as")?;
-    Ok(Statement::Prepare { name, types, body: rest_as_query(words)? })
-}
-
-pub fn execute(words: &mut Words<'_>) -> Result<Statement> {
-    Ok(Statement::Execute { name: words.name()?, arguments: optional_list(words, argument)? })
-}
-
-fn argument(words: &mut Words<'_>) -> Result<Argument> {
-    let text = words.until(b",)");
-    let mut alone = Words::new(text, 0);
-    if alone.peek().is_none() {
-        return Err(words.unexpected());
-    }
-    let literal = if alone.eat("null") { Some(Value::Null) } else { alone.take(words::literal) };
-    match literal {
-        Some(value) if alone.peek().is_none() => Ok(Argument::Literal(value)),
-        _ => sql(&format!("SELECT ({text})")).map(Argument::Computed),
-    }
-}
-
-fn optional_list<'a, T>(words: &mut Words<'a>, item: impl FnMut(&mut Words<'a>) -> Result<T>) -> Result<Vec<T>> {
-    if !words.eat_symbol(b'(') {
-        return Ok(Vec::new());
-    }
-    let items = words.comma_separated(item)?;
-    words.expect_symbol(b')')?;
-    Ok(items)
-}
-
-fn rest_as_query(words: &mut Words<'_>) -> Result<Box<sqlparser::ast::Statement>> {
-    let start = words.position();
-    words.until(&[]);
-    query_at(words.text(), start)
 }

@@ -5,6 +5,8 @@ mod commands;
 mod copy;
 mod cursors;
 pub(crate) mod lexer;
+mod passwords;
+mod prepared;
 mod refusals;
 mod roles;
 mod shape;
@@ -18,7 +20,7 @@ use pgaq_values::{Error, Kind, Result};
 use sqlparser::ast;
 
 use lexer::{Lexer, Token};
-pub use roles::mask_passwords;
+pub use passwords::mask_passwords;
 pub use shape::Shape;
 pub use statement::{
     Argument, Command, CopyOptions, Cursor, Fetch, ForceQuote, Isolation, Password, RoleChange, RoleCommand, Statement,
@@ -65,8 +67,8 @@ fn read(words: &mut Words<'_>) -> Result<Statement> {
     let statement = match (commands::parse(&verb, words)?, verb.as_str()) {
         (Some(command), _) => Statement::Command(command),
         (None, "show") => Statement::Show(commands::setting_or_all(words)?),
-        (None, "prepare") => cursors::prepare(words)?,
-        (None, "execute") => cursors::execute(words)?,
+        (None, "prepare") => prepared::prepare(words)?,
+        (None, "execute") => prepared::execute(words)?,
         (None, "declare") => cursors::declare(words)?,
         (None, "fetch" | "move") => cursors::fetch(words, verb == "move")?,
         (None, "copy") => copy::parse(words)?,
@@ -90,6 +92,12 @@ fn query_at(text: &str, start: usize) -> Result<Box<ast::Statement>> {
         Some(position) => error.with_position(text[..start].chars().count() + position),
         None => error,
     })
+}
+
+fn rest_as_query(words: &mut Words<'_>) -> Result<Box<ast::Statement>> {
+    let start = words.position();
+    words.until(&[]);
+    query_at(words.text(), start)
 }
 
 fn sql(text: &str) -> Result<Box<ast::Statement>> {

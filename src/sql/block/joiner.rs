@@ -7,7 +7,8 @@ use pgaq_values::limits::MAX_PARAMETERS;
 use pgaq_values::{Type, Value};
 
 use super::bounds::{Bounds, Scanned, Stop};
-use super::opening::{Opening, classify, command_end, definition_end, sql_end, without_continuations};
+use super::ends::{end_of, sql_end, without_continuations};
+use super::opening::{Opening, classify};
 use crate::sql::lexer::{Lexer, Token};
 
 pub const PSQL_SAVEPOINT: &str = "pg_psql_temporary_savepoint";
@@ -379,20 +380,6 @@ fn is_all_sql(text: &str) -> bool {
         lexer.position = sql_end(text, lexer.start);
     }
     !text.starts_with('\u{feff}')
-}
-
-/// Where the statement or command ends whose first token the lexer has just read. A block's end is found later.
-fn end_of(opening: Opening, text: &str, lexer: &Lexer<'_>) -> usize {
-    match opening {
-        Opening::Block | Opening::Stored(_) => lexer.start,
-        Opening::Slash => lexer.position,
-        Opening::Sql | Opening::Do | Opening::Call => sql_end(text, lexer.start),
-        Opening::Definition => definition_end(text, lexer.start),
-        Opening::Prompt | Opening::Remark => {
-            text[lexer.position..].find('\n').map_or(text.len(), |at| lexer.position + at)
-        }
-        _ => command_end(text, lexer.position),
-    }
 }
 
 /// Passes the SQL*Plus lines that are glued to the front of a statement. Returns what follows them, and where.

@@ -12,6 +12,7 @@
 //! 5. In the extended protocol Parse accepts any piece, and Execute adds it to the block with its own binds.
 
 mod bounds;
+mod ends;
 mod joiner;
 mod opening;
 

@@ -40,9 +40,6 @@ const DISPLAY_SETTINGS: &[&str] = &[
     "wrap",
 ];
 const DISPLAY_COMMANDS: &[&str] = &["spool", "col", "column", "clear", "ttitle", "btitle"];
-/// No divisor starts with one of these.
-const STATEMENT_WORDS: &[&str] =
-    &["select", "with", "call", "commit", "rollback", "begin", "declare", "create", "drop", "grant", "start"];
 /// SQL*Plus commands that matter and cannot be honoured, each with what to do instead.
 const FOREIGN_COMMANDS: &[(&[&str], &str)] = &[
     (&["connect", "conn", "disconnect"], "Log in from the client, or use psql's \\connect."),
@@ -185,69 +182,4 @@ fn setting(mut rest: Lexer<'_>) -> Option<Opening> {
     }
     let hint = "Statements commit by themselves unless START TRANSACTION comes first.";
     Some(if name.is_any(&["autocommit", "auto"]) { Opening::Foreign(hint) } else { Opening::UnknownSetting })
-}
-
-/// Where a SQL*Plus command that began before `position` ends: after its semicolon, or else with its line. An open
-/// parenthesis or a trailing hyphen carries it over to the next line.
-pub fn command_end(text: &str, position: usize) -> usize {
-    let mut lexer = Lexer::plsql(text, position);
-    let (mut end, mut depth, mut continued) = (position, 0usize, false);
-    while let Some(token) = lexer.next() {
-        if depth == 0 && !continued && text[end..lexer.start].contains('\n') {
-            break;
-        }
-        end = lexer.position;
-        continued = token == Token::Symbol(b'-');
-        match token {
-            Token::Symbol(b';') => break,
-            Token::Symbol(b'(') => depth += 1,
-            Token::Symbol(b')') => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    end
-}
-
-/// Where the SQL statement at `position` ends: after its semicolon, or before a `/` line that cannot be a division.
-pub fn sql_end(text: &str, position: usize) -> usize {
-    let mut lexer = Lexer::sql(text, position);
-    while let Some(token) = lexer.next() {
-        if token == Token::Symbol(b';') {
-            return lexer.position;
-        }
-        if token == Token::Symbol(b'/') && lexer.is_alone_on_line() && !has_divisor(lexer.clone()) {
-            return lexer.start;
-        }
-    }
-    text.len()
-}
-
-/// Where a statement on a type ends: after its semicolon, or before a `/` line.
-pub fn definition_end(text: &str, position: usize) -> usize {
-    let mut lexer = Lexer::plsql(text, position);
-    while let Some(token) = lexer.next() {
-        match token {
-            Token::Symbol(b';') => return lexer.position,
-            Token::Symbol(b'/') if lexer.is_alone_on_line() => return lexer.start,
-            _ => {}
-        }
-    }
-    text.len()
-}
-
-fn has_divisor(mut rest: Lexer<'_>) -> bool {
-    rest.next().is_some_and(|first| !first.is_any(STATEMENT_WORDS) && classify(first, &rest) == Opening::Sql)
-}
-
-/// Blanks each hyphen that carries a SQL*Plus command over to the next line.
-pub fn without_continuations(command: &str) -> String {
-    let (mut text, mut lexer) = (command.to_owned(), Lexer::plsql(command, 0));
-    while let Some(token) = lexer.next() {
-        if token == Token::Symbol(b'-')
-            && command[lexer.position..].trim_start_matches([' ', '\t', '\r']).starts_with('\n')
-        {
-            text.replace_range(lexer.start..lexer.position, " ");
-        }
-    }
-    text
 }
