@@ -1,9 +1,12 @@
-//! The columns of a queue table and of its `aq$` view.
+//! The names and columns of a queue table and of its `aq$` view.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use pgaq_storage::{Death, Message, MessageState};
+use pgaq_storage::{Death, Engine, Message, MessageState, QueueTable};
 use pgaq_values::{Error, Kind, Type, Value};
+
+use crate::catalog::PUBLIC;
 
 /// Something that a column shows of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +70,21 @@ const VIEW_COLUMNS: &Columns = &[
 
 pub(crate) fn columns(per_consumer: bool) -> &'static Columns {
     if per_consumer { VIEW_COLUMNS } else { TABLE_COLUMNS }
+}
+
+/// The name of the queue table that a relation shows, and whether the relation is that table's view.
+pub(crate) fn split_view_name(relation: &str) -> (String, bool) {
+    let lower = relation.to_lowercase();
+    lower.strip_prefix("aq$").map(|table| (table.to_owned(), true)).unwrap_or((lower, false))
+}
+
+/// The queue table that a relation shows, and whether it is that table's view. A schema must be `public` or the owner.
+pub fn find_queue_table(engine: &Engine, schema: Option<&str>, relation: &str) -> Option<(Arc<QueueTable>, bool)> {
+    let (name, is_view) = split_view_name(relation);
+    let table = engine.table(&name)?;
+    schema
+        .is_none_or(|schema| schema == PUBLIC || schema.eq_ignore_ascii_case(&table.spec.owner))
+        .then_some((table, is_view))
 }
 
 pub(crate) fn no_such_table(name: &str) -> Error {

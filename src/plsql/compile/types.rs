@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pgaq_query::find_queue_table;
 use pgaq_values::limits::NUMBER_DIGITS;
 use pgaq_values::{Error, Formatting, Kind};
 
@@ -34,8 +35,8 @@ impl Compiler<'_> {
     /// The type of `table.column`. That of any column but a typed payload shows when the block runs.
     fn column_type(&mut self, column: &str) -> Ty {
         let table = column.strip_suffix(".user_data").and_then(|table| table.rsplit('.').next());
-        let table = table.and_then(|table| self.catalog().table(table.trim_start_matches("aq$")));
-        table.map_or(Ty::Any, |table| self.importer.payload(&table.spec.payload_type))
+        let table = table.and_then(|table| find_queue_table(self.catalog(), None, table));
+        table.map_or(Ty::Any, |(table, _)| self.importer.payload(&table.spec.payload_type))
     }
 
     /// A parameter or a result, where CHAR has no length.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pgaq_query::find_queue_table;
 use pgaq_storage::{Name, PayloadType, Session};
 use pgaq_values::{Column, Error, Kind, Result, Type, Value};
 
@@ -27,7 +28,7 @@ pub fn row_with_object(query: &Query, columns: &[Column], storage: &Session) -> 
     let index = columns.iter().position(|column| column.name == "user_data" && column.ty == Type::Jsonb)?;
     let mut tables = query.relations.iter().filter_map(|relation| {
         let Fragment::Text(name) = query.fragments[relation.clone()].last()? else { return None };
-        storage.engine().table(Name::parse(name)?.trim_start_matches("aq$"))
+        find_queue_table(storage.engine(), None, &Name::parse(name)?).map(|(table, _)| table)
     });
     let first = tables.next()?;
     let payload_type =

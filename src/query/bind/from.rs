@@ -131,21 +131,18 @@ impl Binder<'_> {
     }
 
     fn queue_table(&mut self, schema: Option<&str>, written: &str) -> Result<Selection> {
-        let lower = written.to_lowercase();
-        let (name, per_consumer) = lower.strip_prefix("aq$").map_or((lower.as_str(), false), |table| (table, true));
-        let in_schema =
-            |owner: &str| schema.is_none_or(|schema| schema == "public" || schema.eq_ignore_ascii_case(owner));
-        let Some(table) = self.engine.table(name).filter(|table| in_schema(&table.spec.owner)) else {
+        let Some((table, per_consumer)) = messages::find_queue_table(self.engine, schema, written) else {
+            let (name, _) = messages::split_view_name(written);
             let qualified = schema.map_or(written.to_owned(), |schema| format!("{schema}.{written}"));
             let error = messages::no_such_table(&qualified);
             let is_seen =
                 |queue: &Queue| self.engine.access(&self.environment.user).is_some_and(|it| it.may_see(queue));
-            return Err(match self.engine.queue(name).filter(|queue| &*queue.table.name != name && is_seen(queue)) {
+            return Err(match self.engine.queue(&name).filter(|queue| *queue.table.name != name && is_seen(queue)) {
                 Some(queue) => error.with_hint(format!("That queue is in the queue table \"{}\".", queue.table.name)),
                 None => error,
             });
         };
-        let payload = &table.spec.payload_type;
+        let (name, payload) = (&*table.name, &table.spec.payload_type);
         self.requirements.tables.push(TableUse { name: name.to_owned(), payload: Form::of_payload(payload) });
         let (attributes, outputs) = self.message_columns(messages::columns(per_consumer), payload)?;
         let node = Node::Messages { table: name.to_owned(), per_consumer, conjuncts: Vec::new() };

@@ -125,11 +125,8 @@ pub(super) fn relation_named(cx: &Context, schema: Option<&str>, name: &str) -> 
     if let Some(table) = super::table(schema, name) {
         return Some(Relation::System(table));
     }
-    let name = name.to_lowercase();
-    let viewed = name.strip_prefix("aq$");
-    let table = cx.engine().table(viewed.unwrap_or(&name))?;
-    let qualifies = schema.is_none_or(|schema| schema == PUBLIC || schema == table.spec.owner);
-    qualifies.then(|| if viewed.is_some() { Relation::ConsumerView(table) } else { Relation::QueueTable(table) })
+    let (table, is_view) = messages::find_queue_table(cx.engine(), schema, name)?;
+    Some(if is_view { Relation::ConsumerView(table) } else { Relation::QueueTable(table) })
 }
 
 /// The fixed schemas, then one for each package.

@@ -33,7 +33,7 @@ pub(crate) use table::SystemTable;
 pub const DATABASE: &str = "postgres";
 const PG_CATALOG: &str = "pg_catalog";
 const INFORMATION_SCHEMA: &str = "information_schema";
-const PUBLIC: &str = "public";
+pub(crate) const PUBLIC: &str = "public";
 const AQ: &str = "aq";
 
 /// The superuser that the first start creates, who owns all that is built in.
