@@ -1,8 +1,8 @@
 //! Gives an argument its parameter's type. Each function returns `None` for a value that needs no change, so that the
 //! usual call copies nothing.
 
-use bytes::Bytes;
-use pgaq_values::text::{excerpt, hex_pairs};
+use pgaq_storage::MessageId;
+use pgaq_values::text::{excerpt, hex_pairs, parse_message_id};
 use pgaq_values::{Error, Formatting, Kind, Result, Type, Value, coerce, constants, for_each_element, parse_composite};
 
 use super::aq::AGENT;
@@ -82,20 +82,19 @@ fn hex_payload(text: &str) -> Option<Value> {
 }
 
 fn to_message_id(value: &Value) -> Converted {
-    let parse = |text: &[u8]| uuid::Uuid::try_parse_ascii(text.strip_prefix(b"\\x").unwrap_or(text)).ok();
     let id = match value {
         Value::Bytea(bytes) if bytes.len() == 16 => return Ok(None),
-        Value::Uuid(bytes) => Some(uuid::Uuid::from_bytes(*bytes)),
+        Value::Uuid(bytes) => Some(MessageId(*bytes)),
         // Some drivers encode whatever string they are given as the bytea that Describe asks for.
-        Value::Bytea(text) => parse(text),
-        Value::Unknown(text) | Value::Text(text) => parse(text.trim_ascii().as_bytes()),
+        Value::Bytea(text) => parse_message_id(text),
+        Value::Unknown(text) | Value::Text(text) => parse_message_id(text.trim_ascii().as_bytes()),
         _ => return Err(mismatch(value, DataType::Sql(Type::Bytea))),
     };
     let id = id.ok_or_else(|| {
         let message = format!("\"{}\" is not a msgid", excerpt(&value.to_text(&Formatting::DEFAULT)));
         Error::new(Kind::InvalidTextRepresentation, message).with_hint("A msgid is 16 bytes, 32 hex digits or a uuid.")
     })?;
-    Ok(Some(Bytes::copy_from_slice(id.as_bytes()).into()))
+    Ok(Some(id.into()))
 }
 
 fn parse_record(text: &str, record: &RecordType) -> Result<Value> {

@@ -191,8 +191,7 @@ impl Invocation {
             _ => true,
         };
         if context.read_only && writes() {
-            let message = format!("cannot execute {} in a read-only transaction", self.routine);
-            return Err(Error::new(Kind::ReadOnlySqlTransaction, message));
+            return Err(Error::read_only(self.routine));
         }
         Ok(arguments)
     }

@@ -62,8 +62,7 @@ impl Runtime {
         let (engine, user) = (host.storage().engine().clone(), host.user().to_owned());
         let (change, tag) = self.aside(text, move |text| compile_type_statement(&text, &engine, &user)).await?;
         if host.is_read_only() {
-            let message = format!("cannot execute {tag} in a read-only transaction");
-            return Err(Error::new(Kind::ReadOnlySqlTransaction, message));
+            return Err(Error::read_only(tag));
         }
         match change {
             TypeChange::Put { name, owner, shape, replace } => {

@@ -62,7 +62,7 @@ impl Context {
     /// Takes the values of `$1`, `$2` and so on, reading those that came as untyped text.
     pub(crate) fn with_parameters(self, values: &[Value], types: &[Type]) -> Result<Context> {
         if values.len() < types.len() {
-            return Err(Error::new(Kind::UndefinedParameter, format!("there is no parameter ${}", values.len() + 1)));
+            return Err(Error::no_parameter(values.len() + 1));
         }
         let read = |(value, &ty): (&Value, &Type)| match value {
             Value::Unknown(_) | Value::Array(_) if ty != Type::Unknown => coerce(value.clone(), ty, self.formatting()),

@@ -33,7 +33,7 @@ use catalog::RoutineInfo;
 pub use condition::{ConditionKind, MAX_CONDITION_CHARS};
 pub use environment::{Activity, Environment, SessionInfo, SettingInfo};
 pub use expressions::Expressions;
-pub use messages::{find_queue_table, shown_name};
+pub use messages::{death_name, find_queue_table, shown_name};
 pub use plan::{Plan, RowStream};
 
 /// What all of a server's queries share. Cloning it is cheap.

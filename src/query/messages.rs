@@ -139,7 +139,7 @@ pub(crate) fn state_name(state: MessageState) -> &'static str {
     }
 }
 
-fn death_name(death: Death) -> &'static str {
+pub fn death_name(death: Death) -> &'static str {
     match death {
         Death::TimeExpiration => "TIME_EXPIRATION",
         Death::MaxRetryExceeded => "MAX_RETRY_EXCEEDED",

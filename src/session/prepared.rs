@@ -314,7 +314,7 @@ impl Session {
 pub(super) fn check_no_parameters(prepared: &Prepared) -> Result<()> {
     match prepared.parameters.len() {
         0 => Ok(()),
-        highest => Err(Error::new(Kind::UndefinedParameter, format!("there is no parameter ${highest}"))),
+        highest => Err(Error::no_parameter(highest)),
     }
 }
 

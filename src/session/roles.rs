@@ -21,8 +21,7 @@ impl Session {
             RoleCommand::Drop { .. } => "DROP ROLE",
         };
         if self.backend.settings.lock().modes().read_only {
-            let message = format!("cannot execute {tag} in a read-only transaction");
-            return Err(Error::new(Kind::ReadOnlySqlTransaction, message));
+            return Err(Error::read_only(tag));
         }
         match command {
             RoleCommand::Create { name, change } => {

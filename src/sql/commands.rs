@@ -1,5 +1,6 @@
 //! The grammar of transaction control, settings and alerts.
 
+use pgaq_values::text::quoted_name;
 use pgaq_values::{Error, Result};
 
 use super::lexer::Token;
@@ -187,7 +188,7 @@ fn setting_value(name: &str, words: &mut Words<'_>) -> Result<String> {
     if name == "search_path" {
         let is_plain = |schema: &str| schema.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
         for schema in items.iter_mut().filter(|schema| schema.is_empty() || !is_plain(schema)) {
-            *schema = format!("\"{}\"", schema.replace('"', "\"\""));
+            *schema = quoted_name(schema);
         }
     }
     Ok(items.join(", "))

@@ -1,5 +1,7 @@
 //! The constants of `dbms_aq` and `dbms_aqadm`, which calls, queries and blocks all know.
 
+use crate::Value;
+
 /// The constants that one option takes, by name.
 pub type Constants = &'static [(&'static str, i32)];
 
@@ -31,7 +33,7 @@ pub const DELAYS: Constants = &[("NO_DELAY", 0)];
 pub const EXPIRATIONS: Constants = &[("NEVER", NEVER)];
 pub const STATES: Constants = &[("READY", 0), ("WAITING", 1), ("PROCESSED", 2), ("EXPIRED", 3)];
 pub const DELIVERY_MODES: Constants = &[("PERSISTENT", PERSISTENT), ("BUFFERED", 2), ("PERSISTENT_OR_BUFFERED", 3)];
-pub const NAMESPACES: Constants = &[("NAMESPACE_AQ", 1)];
+const NAMESPACES: Constants = &[("NAMESPACE_AQ", 1)];
 pub const UNLIMITED: Constants = &[("INFINITE", INFINITE)];
 pub const GROUPINGS: Constants = &[("NONE", NONE), ("TRANSACTIONAL", 1)];
 pub const QUEUE_TYPES: Constants = &[("NORMAL_QUEUE", NORMAL_QUEUE), ("EXCEPTION_QUEUE", EXCEPTION_QUEUE)];
@@ -47,18 +49,13 @@ const PACKAGES: &[(&str, &[Constants])] = &[
 ];
 
 /// The value of `package.name`, in any letter case.
-pub fn find(package: &str, name: &str) -> Option<i32> {
+pub fn find(package: &str, name: &str) -> Option<Value> {
     let (_, groups) = PACKAGES.iter().find(|(known, _)| known.eq_ignore_ascii_case(package))?;
-    groups.iter().find_map(|group| among(group, name))
-}
-
-/// The same, for a constant that is text.
-pub fn find_text(package: &str, name: &str) -> Option<&'static str> {
-    let found = PAYLOAD_TYPES.iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-    found.filter(|_| package.eq_ignore_ascii_case("dbms_aqadm")).map(|(_, value)| *value)
+    let text = || among(PAYLOAD_TYPES, name).filter(|_| package.eq_ignore_ascii_case("dbms_aqadm")).map(Value::from);
+    groups.iter().find_map(|group| among(group, name)).map(Value::Int4).or_else(text)
 }
 
 /// The value of the constant among `constants` that has this name, in any letter case.
-pub fn among(constants: Constants, name: &str) -> Option<i32> {
+pub fn among<T: Copy>(constants: &[(&str, T)], name: &str) -> Option<T> {
     constants.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| *value)
 }

@@ -21,6 +21,16 @@ pub fn micros(moment: NaiveDateTime) -> i64 {
     moment.and_utc().timestamp_micros()
 }
 
+pub fn is_finite(micros: i64) -> bool {
+    micros != i64::MIN && micros != i64::MAX
+}
+
+/// Keeps so many digits of the second.
+pub fn round_to_digits(micros: i64, digits: i64) -> i64 {
+    let unit = MICROS_PER_SECOND / 10i64.pow(digits.clamp(0, 6) as u32);
+    if is_finite(micros) { (micros + unit / 2).div_euclid(unit) * unit } else { micros }
+}
+
 /// The midnight that starts a date.
 pub fn date_to_timestamp(days: i32) -> i64 {
     i64::from(days).saturating_mul(MICROS_PER_DAY)

@@ -199,6 +199,14 @@ impl Error {
         Error::new(Kind::SyntaxError, message)
     }
 
+    pub fn no_parameter(number: usize) -> Error {
+        Error::new(Kind::UndefinedParameter, format!("there is no parameter ${number}"))
+    }
+
+    pub fn read_only(command: impl fmt::Display) -> Error {
+        Error::new(Kind::ReadOnlySqlTransaction, format!("cannot execute {command} in a read-only transaction"))
+    }
+
     pub fn internal(message: impl Into<String>) -> Error {
         Error::new(Kind::InternalError, message)
     }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use bytes::{BufMut, BytesMut};
+use pgaq_storage::MessageId;
 
 use crate::number::{parse_float, parse_integer, parse_numeric, write_float, write_numeric};
 use crate::{ByteaOutput, Error, Formatting, Interval, Kind, Result, Type, Value};
@@ -81,6 +82,11 @@ pub fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(MAX_QUOTED_BYTES)]
 }
 
+/// A name in double quotes, as SQL reads it back unchanged.
+pub fn quoted_name(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
 /// Checks that bytes are text: UTF-8 with no NUL.
 pub fn utf8(bytes: &[u8]) -> Result<&str> {
     let fault = match (std::str::from_utf8(bytes), memchr::memchr(0, bytes)) {
@@ -111,7 +117,7 @@ pub fn parse_bool(text: &str) -> Option<bool> {
 }
 
 /// Reads a bytea in either of its forms: `\x` and hex, or bytes with backslash escapes.
-pub fn parse_bytea(text: &str) -> Result<Vec<u8>> {
+fn parse_bytea(text: &str) -> Result<Vec<u8>> {
     text.strip_prefix("\\x").map_or_else(|| parse_escaped(text), parse_hex)
 }
 
@@ -119,6 +125,12 @@ pub fn parse_bytea(text: &str) -> Result<Vec<u8>> {
 pub fn hex_pairs(text: &str) -> Option<Vec<u8>> {
     // The decoder would skip a leading `0x`.
     if matches!(text.as_bytes(), [_, b'x' | b'X', ..]) { None } else { const_hex::decode(text).ok() }
+}
+
+/// Reads a msgid as SQL shows one: 32 hex digits, perhaps after `\x`, or a UUID.
+pub fn parse_message_id(text: &[u8]) -> Option<MessageId> {
+    let id = uuid::Uuid::try_parse_ascii(text.strip_prefix(b"\\x").unwrap_or(text)).ok()?;
+    Some(MessageId(id.into_bytes()))
 }
 
 /// Reads hex pairs, between which there may be white space.

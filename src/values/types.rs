@@ -154,6 +154,20 @@ impl Type {
         matches!(self, Type::Text | Type::Varchar | Type::Bpchar | Type::Name | Type::Char)
     }
 
+    pub const fn is_integer(self) -> bool {
+        matches!(self, Type::Int2 | Type::Int4 | Type::Int8)
+    }
+
+    /// Whether its category turns to it when there is a choice.
+    pub const fn is_preferred(self) -> bool {
+        matches!(self, Type::Float8 | Type::Oid | Type::Text | Type::Timestamptz | Type::Interval | Type::Bool)
+    }
+
+    /// Whether it is regclass or one of its kind: an OID that is read and written as a name.
+    pub const fn shows_name(self) -> bool {
+        self.is_oid() && !matches!(self, Type::Oid | Type::Xid)
+    }
+
     pub const fn is_number(self) -> bool {
         matches!(self, Type::Int2 | Type::Int4 | Type::Int8 | Type::Float4 | Type::Float8 | Type::Numeric)
     }

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
-use pgaq_storage::{Death, Interrupt, Message, MessageId, Name, Queue, ScanRequest, View};
+use pgaq_storage::{Interrupt, Message, MessageId, Name, Queue, ScanRequest, View};
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
@@ -78,10 +78,7 @@ impl Row {
             dequeued_at: message.dequeued_at().map(epoch_ms),
             expiration: message.expiration().map(|duration| duration.as_secs_f64()),
             original_queue: message.original_queue().cloned(),
-            reason: message.death().map(|death| match death {
-                Death::TimeExpiration => "TIME_EXPIRATION",
-                Death::MaxRetryExceeded => "MAX_RETRY_EXCEEDED",
-            }),
+            reason: message.death().map(pgaq_query::death_name),
             size: message.payload_size(),
             preview: message.payload().map(preview),
         }

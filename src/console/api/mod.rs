@@ -14,6 +14,7 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use pgaq_storage::{MessageId, Name, Privilege, Queue, Timestamp};
+use pgaq_values::text::parse_message_id;
 use pgaq_values::{Error, Kind};
 
 use super::auth::{self, Caller};
@@ -57,10 +58,8 @@ fn readable_queue(caller: &Caller, name: &str) -> Result<Arc<Queue>, Failure> {
     Ok(queue)
 }
 
-/// Reads a msgid as SQL shows one: 32 hex digits, perhaps after `\x`, or a UUID.
 fn message_id(text: &str) -> Result<MessageId, Failure> {
-    let id = uuid::Uuid::try_parse(text.trim().trim_start_matches("\\x"));
-    id.map(|id| MessageId(id.into_bytes())).map_err(|_| Failure::bad_request("a message id is 32 hex digits"))
+    parse_message_id(text.trim().as_bytes()).ok_or_else(|| Failure::bad_request("a message id is 32 hex digits"))
 }
 
 fn consumer_name(text: &str) -> Result<Name, Failure> {

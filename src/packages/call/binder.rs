@@ -257,8 +257,7 @@ fn literal(expression: &Expr) -> Result<Option<Value>> {
         Expr::CompoundIdentifier(parts) => match &parts[..] {
             [package, name] if !Routine::of_package(&package.value).is_empty() => {
                 let unknown = || Error::new(Kind::UndefinedColumn, format!("constant {package}.{name} does not exist"));
-                let text = || constants::find_text(&package.value, &name.value).map(Value::from);
-                Some(constants::find(&package.value, &name.value).map(Value::Int4).or_else(text).ok_or_else(unknown)?)
+                Some(constants::find(&package.value, &name.value).ok_or_else(unknown)?)
             }
             _ => None,
         },

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use pgaq_values::{Error, Formatting, Kind, Result, Type, Value, cast};
+use pgaq_values::{Error, Formatting, Result, Type, Value, cast};
 
 pub(super) enum Operand {
     Literal(Value),
@@ -37,9 +37,9 @@ impl Operand {
         };
         Ok(match self {
             Operand::Literal(value) => Cow::Borrowed(value),
-            Operand::Parameter(index) => Cow::Borrowed(parameters.get(*index).ok_or_else(|| {
-                Error::new(Kind::UndefinedParameter, format!("there is no parameter ${}", index + 1))
-            })?),
+            Operand::Parameter(index) => {
+                Cow::Borrowed(parameters.get(*index).ok_or_else(|| Error::no_parameter(index + 1))?)
+            }
             Operand::Computed(index) => Cow::Borrowed(&computed[*index]),
             Operand::Cast(operand, ty) => {
                 let value = operand.evaluate(parameters, computed, formatting)?;

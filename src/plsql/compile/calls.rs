@@ -288,8 +288,7 @@ impl Compiler<'_> {
 }
 
 pub fn package_constant(package: &str, name: &str) -> Option<Datum> {
-    let number = constants::find(package, name).map(|number| Datum::Integer(number.into()));
-    number.or_else(|| constants::find_text(package, name).map(Datum::text))
+    Datum::from_value(&constants::find(package, name)?, &Formatting::DEFAULT).ok()
 }
 
 /// The type of queue that an argument is meant for, if it is a payload or an array of them, and is not RAW.

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::sync::OnceLock;
 
+use pgaq_values::text::quoted_name;
+
 use super::Compiler;
 use super::scope::{Signature, Symbol, misused, undeclared};
 use super::types::mismatch;
@@ -219,9 +221,7 @@ impl Compiler<'_> {
         }
         reading.fragments.push(Fragment::Text(match &spanned.token {
             Token::Text(text) => format!("'{}'", text.replace('\'', "''")),
-            Token::QuotedName(name) if !(reading.in_payload && reading.after_point) => {
-                format!("\"{}\"", name.replace('"', "\"\""))
-            }
+            Token::QuotedName(name) if !(reading.in_payload && reading.after_point) => quoted_name(name),
             _ => self.text[spanned.start as usize..spanned.end as usize].to_owned(),
         }));
         reading.follow(&spanned.token);

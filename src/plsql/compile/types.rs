@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use pgaq_query::find_queue_table;
 use pgaq_values::limits::NUMBER_DIGITS;
+use pgaq_values::text::quoted_name;
 use pgaq_values::{Error, Formatting, Kind};
 
 use super::Compiler;
@@ -72,9 +73,7 @@ impl Compiler<'_> {
         if self.scopes.find(name.split('.').next()?).is_some() {
             return None;
         }
-        let quoted = |name: &str| {
-            name.split('.').map(|part| format!("\"{}\"", part.replace('"', "\"\""))).collect::<Vec<_>>().join(".")
-        };
+        let quoted = |name: &str| name.split('.').map(quoted_name).collect::<Vec<_>>().join(".");
         Some(match written.anchor? {
             Anchor::Rowtype => format!("SELECT * FROM {}", quoted(name)),
             Anchor::Type => name

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use bigdecimal::RoundingMode;
 use pgaq_storage::UserType;
-use pgaq_values::datetime::MICROS_PER_SECOND;
+use pgaq_values::datetime::round_to_digits;
 use pgaq_values::{Column, Error, Formatting, Interval, Kind, Result, Value};
 
 use super::json::{self, Node};
@@ -259,8 +259,7 @@ impl Ty {
             },
             (Ty::Date, _) => moment::date(moment::local(&value, formatting)?),
             (Ty::Timestamp { zoned, digits }, _) => {
-                let unit = MICROS_PER_SECOND / 10i64.pow(*digits);
-                let round = |micros: i64| moment::checked((micros + unit / 2).div_euclid(unit) * unit);
+                let round = |micros: i64| moment::checked(round_to_digits(micros, (*digits).into()));
                 match zoned {
                     true => round(moment::utc(&value, formatting)?).map(Datum::Timestamptz),
                     false => round(moment::local(&value, formatting)?).map(Datum::Timestamp),

@@ -142,7 +142,7 @@ impl Binder<'_> {
 
     fn null_if(&mut self, value: &Scalar, other: &Scalar) -> Result<Scalar> {
         let equal = self.operator("=", value.clone(), other.clone())?;
-        let is_exact = |ty| matches!(ty, Type::Int2 | Type::Int4 | Type::Int8) || ty.is_text() && ty != Type::Varchar;
+        let is_exact = |ty: Type| ty.is_integer() || ty.is_text() && ty != Type::Varchar;
         let keeps_type = is_exact(value.ty()) && is_exact(equal.arguments()[0].ty());
         let value = if keeps_type { value } else { &equal.arguments()[0] }.clone();
         self.choice(vec![equal], vec![Scalar::null(Type::Unknown)], value)

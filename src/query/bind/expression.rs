@@ -143,9 +143,7 @@ impl Binder<'_> {
         let [.., table, column] = &written.iter().map(name).collect::<Vec<_>>()[..] else {
             return Err(Error::internal("a qualified name has one part"));
         };
-        let constant =
-            constants::find(table, column).map(Value::from).or(constants::find_text(table, column).map(Value::from));
-        if let (None, Some(constant)) = (self.find_table(table), constant) {
+        if let (None, Some(constant)) = (self.find_table(table), constants::find(table, column)) {
             return Ok(Scalar::of(constant));
         }
         let missing = || Error::new(Kind::UndefinedColumn, format!("column {table}.{column} does not exist"));
@@ -222,7 +220,7 @@ impl Binder<'_> {
             return Err(Error::syntax(format!("syntax error at or near \"{placeholder}\"")));
         };
         if !(1..=MAX_PARAMETERS).contains(&number) {
-            return Err(Error::new(Kind::UndefinedParameter, format!("there is no parameter {placeholder}")));
+            return Err(Error::no_parameter(number));
         }
         let types = &mut self.requirements.parameters;
         types.resize(types.len().max(number), Type::Unknown);

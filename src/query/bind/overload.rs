@@ -3,7 +3,7 @@
 use pgaq_values::{Error, Kind, Result, Type};
 
 use super::Binder;
-use super::types::{Category, array_of, category, common_type, is_implicit, is_preferred};
+use super::types::{Category, array_of, category, common_type, is_implicit};
 use crate::function::{Function, Shape};
 use crate::functions;
 use crate::scalar::{Op, Scalar};
@@ -69,10 +69,10 @@ fn score(function: &Function, types: &[Type]) -> [usize; 5] {
         let Shape::Exact(wanted) = shape else { continue };
         if ty == Type::Unknown {
             score[3] += usize::from(category(wanted) == Category::Text);
-            score[4] += usize::from(is_preferred(wanted));
+            score[4] += usize::from(wanted.is_preferred());
         } else {
             score[1] += usize::from(ty == wanted);
-            score[2] += usize::from(ty == wanted || is_preferred(wanted) && category(wanted) == category(ty));
+            score[2] += usize::from(ty == wanted || wanted.is_preferred() && category(wanted) == category(ty));
         }
     }
     score

@@ -26,20 +26,6 @@ pub(super) fn category(ty: Type) -> Category {
     }
 }
 
-/// The type that its category turns to when there is a choice.
-pub(super) fn is_preferred(ty: Type) -> bool {
-    matches!(ty, Type::Float8 | Type::Oid | Type::Text | Type::Timestamptz | Type::Interval | Type::Bool)
-}
-
-/// Whether it is regclass or one of its kind.
-fn shows_name(ty: Type) -> bool {
-    ty.is_oid() && !matches!(ty, Type::Oid | Type::Xid)
-}
-
-fn is_integer(ty: Type) -> bool {
-    matches!(ty, Type::Int2 | Type::Int4 | Type::Int8)
-}
-
 /// Whether a value converts with no cast written.
 pub(super) fn is_implicit(from: Type, to: Type) -> bool {
     use Type::*;
@@ -51,7 +37,7 @@ pub(super) fn is_implicit(from: Type, to: Type) -> bool {
                 || from == Unknown
                 || rises(&[Int2, Int4, Int8, Numeric, Float4, Float8])
                 || rises(&[Date, Timestamp, Timestamptz])
-                || (is_integer(from) || from.is_oid()) && to.is_oid()
+                || (from.is_integer() || from.is_oid()) && to.is_oid()
                 || from.is_text() && to == Text
                 || matches!((from, to), (Text | Varchar | Bpchar, Varchar | Bpchar | Name) | (Text | Varchar, Regclass))
                 || (from, to) == (Time, Interval)
@@ -111,7 +97,7 @@ impl Binder<'_> {
                 Err(Error::new(Kind::CannotCoerce, format!("cannot cast type {from} to {to}")))
             }
             Op::Constant(Value::Null) => Ok(Scalar::null(to)),
-            Op::Constant(Value::Unknown(text)) if shows_name(to.element().unwrap_or(to)) => {
+            Op::Constant(Value::Unknown(text)) if to.element().unwrap_or(to).shows_name() => {
                 let names = if to.element().is_some() { Type::TextArray } else { Type::Text };
                 self.make(
                     Op::Cast,
@@ -125,7 +111,7 @@ impl Binder<'_> {
             &Op::Parameter(index) if from == Type::Unknown => {
                 let ty = &mut self.requirements.parameters[index];
                 if *ty == Type::Unknown {
-                    *ty = if shows_name(to) { Type::Text } else { to };
+                    *ty = if to.shows_name() { Type::Text } else { to };
                 }
                 let typed = Scalar::new(Op::Parameter(index), *ty, Vec::new());
                 self.convert(typed, to)
@@ -144,8 +130,8 @@ impl Binder<'_> {
     /// Readies a value to be written as text. Only the catalog knows the names that regclass and its kind are shown by.
     pub(super) fn shown(&mut self, scalar: Scalar) -> Result<Scalar> {
         match scalar.ty().element() {
-            None if shows_name(scalar.ty()) => self.convert(scalar, Type::Text),
-            Some(element) if shows_name(element) => self.convert(scalar, Type::TextArray),
+            None if scalar.ty().shows_name() => self.convert(scalar, Type::Text),
+            Some(element) if element.shows_name() => self.convert(scalar, Type::TextArray),
             _ => self.settle(scalar),
         }
     }

@@ -118,7 +118,7 @@ impl Binder<'_> {
                 let is_moment = category(key.value.ty()) == Category::Moment;
                 let offset = if is_moment { self.require(offset, Type::Interval, "RANGE")? } else { offset };
                 // Counting in numeric cannot overflow at the end of an integer's range.
-                let is_integer = matches!(key.value.ty(), Type::Int2 | Type::Int4 | Type::Int8);
+                let is_integer = key.value.ty().is_integer();
                 let value =
                     if is_integer { self.convert(key.value.clone(), Type::Numeric)? } else { key.value.clone() };
                 Ok(Bound::Value(self.call(if preceding == key.descending { "+" } else { "-" }, vec![value, offset])?))

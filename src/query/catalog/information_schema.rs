@@ -149,7 +149,7 @@ fn column(relation: &Relation, name: &str, ty: Type, position: i32) -> Record {
         data_type: data_type(ty),
         numeric_precision: bits,
         numeric_precision_radix: bits.map(|_| 2),
-        numeric_scale: matches!(ty, Type::Int2 | Type::Int4 | Type::Int8).then_some(0),
+        numeric_scale: ty.is_integer().then_some(0),
         datetime_precision: (ty == Type::Timestamptz).then_some(6),
         udt_name: ty.name(),
         dtd_identifier: position.to_string(),

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use pgaq_values::text::quoted_name;
+
 /// Each class of keyword as `pg_get_keywords` has it: its code, its description and its words.
 const CLASSES: [(&str, &str, &str); 3] = [
     (
@@ -42,5 +44,5 @@ pub(crate) fn quote_identifier(name: &str) -> Cow<'_, str> {
     let plain = name.starts_with(|first: char| !first.is_ascii_digit())
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
         && !keywords().any(|[word, ..]| word == name);
-    if plain { Cow::Borrowed(name) } else { Cow::Owned(format!("\"{}\"", name.replace('"', "\"\""))) }
+    if plain { Cow::Borrowed(name) } else { Cow::Owned(quoted_name(name)) }
 }

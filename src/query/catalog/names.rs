@@ -11,14 +11,10 @@ use crate::context::Context;
 /// Casts between text and a name type. `None` leaves any other cast to the general rules.
 pub(crate) fn cast(cx: &Context, value: &Value, from: Type, to: Type) -> Option<Result<Value>> {
     match value {
-        Value::Oid(oid) if is_name_type(from) && to.is_text() => Some(Ok(name(cx, from, *oid).into())),
-        Value::Text(text) | Value::Unknown(text) if is_name_type(to) => Some(read(cx, to, text).map(Value::Oid)),
+        Value::Oid(oid) if from.shows_name() && to.is_text() => Some(Ok(name(cx, from, *oid).into())),
+        Value::Text(text) | Value::Unknown(text) if to.shows_name() => Some(read(cx, to, text).map(Value::Oid)),
         _ => None,
     }
-}
-
-fn is_name_type(ty: Type) -> bool {
-    ty.is_oid() && !matches!(ty, Type::Oid | Type::Xid)
 }
 
 /// The object's name, qualified where a query would need that, or else the number.

@@ -93,10 +93,7 @@ fn types(cx: &Context) -> Result<Records> {
             typbyval: layout.by_value,
             typtype: if matches!(category(ty), "P" | "X") { "p" } else { "b" },
             typcategory: category(ty),
-            typispreferred: matches!(
-                ty,
-                Type::Bool | Type::Text | Type::Oid | Type::Float8 | Type::Timestamptz | Type::Interval
-            ),
+            typispreferred: ty.is_preferred(),
             typelem: ty.element().map_or(0, Type::oid),
             typarray: ty.array().map_or(0, Type::oid),
             typinput: input,

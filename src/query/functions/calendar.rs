@@ -4,11 +4,12 @@ use bigdecimal::BigDecimal;
 use chrono::{Datelike, NaiveDate, NaiveTime};
 use pgaq_values::Type::{Date, Float8, Int4, Interval as Span, Numeric, Text, Time, Timestamp, Timestamptz};
 use pgaq_values::datetime::{
-    MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, micros, timestamp_to_date,
+    MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, is_finite, micros, round_to_digits,
+    timestamp_to_date,
 };
 use pgaq_values::{Error, Interval, Kind, Result, TimeZone, Value, cast};
 
-use super::moments::{self, civil, count, is_finite, local, out_of_range};
+use super::moments::{self, civil, count, local, out_of_range};
 use super::{Arguments, invalid};
 use crate::context::Context;
 use crate::function::Function;
@@ -82,11 +83,7 @@ fn clocks() -> impl Iterator<Item = Function> {
     for (name, ty) in of_transaction {
         let now = move |cx: &Context, a: &[Value]| {
             let digits = if a.is_empty() { 6 } else { a.int(0) };
-            cast(
-                Value::Timestamptz(moments::round_to_digits(cx.environment().transaction_start.0, digits)),
-                ty,
-                cx.formatting(),
-            )
+            cast(Value::Timestamptz(round_to_digits(cx.environment().transaction_start.0, digits)), ty, cx.formatting())
         };
         all.push(Function::new(name, &[], ty, now));
         all.extend(

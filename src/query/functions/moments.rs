@@ -2,7 +2,7 @@
 
 use chrono::{Datelike, Months, NaiveDateTime};
 use pgaq_values::Type::{Bool, Date, Float8, Int4, Interval as Span, Text, Time, Timestamp, Timestamptz};
-use pgaq_values::datetime::{MICROS_PER_DAY, MICROS_PER_SECOND, date_to_timestamp, micros, naive};
+use pgaq_values::datetime::{MICROS_PER_DAY, date_to_timestamp, is_finite, micros, naive, round_to_digits};
 use pgaq_values::{Error, Interval, Kind, Result, TimeZone, Type, Value};
 
 use super::{Arguments, arithmetic, invalid, numeric};
@@ -83,10 +83,6 @@ pub(super) fn out_of_range(what: &str) -> Error {
 
 pub(super) fn zone(name: &str) -> Result<TimeZone> {
     TimeZone::from_abbreviation_or_name(name).ok_or_else(|| invalid(format!("time zone \"{name}\" not recognized")))
-}
-
-pub(super) fn is_finite(micros: i64) -> bool {
-    micros != i64::MIN && micros != i64::MAX
 }
 
 pub(super) fn moment(micros: i64, ty: Type) -> Value {
@@ -225,9 +221,4 @@ fn bin(stride: Interval, at: i64, origin: i64) -> Result<i64> {
             start.try_into().map_err(|_| out_of_range("timestamp"))
         }
     }
-}
-
-pub(super) fn round_to_digits(micros: i64, digits: i64) -> i64 {
-    let unit = MICROS_PER_SECOND / 10i64.pow(digits.clamp(0, 6) as u32);
-    if is_finite(micros) { (micros + unit / 2).div_euclid(unit) * unit } else { micros }
 }

@@ -6,7 +6,7 @@ use pgaq_storage::Interruption;
 use pgaq_values::Type::{Bool, Float8, Int4, Name, Text, Void};
 use pgaq_values::{Error, Kind, Result, Value};
 
-use super::{Arguments, invalid};
+use super::Arguments;
 use crate::catalog::DATABASE;
 use crate::context::Context;
 use crate::function::Function;
@@ -30,9 +30,8 @@ pub(super) fn functions() -> Vec<Function> {
             cx.environment().activity.set_config(name, a[1].as_str(), a.flag(2)).map(Value::from)
         })
         .lenient(),
-        Function::new("pg_notify", &[Text, Text], Void, |cx, a| match a.text(0) {
-            "" => Err(invalid("channel name cannot be empty")),
-            channel => cx.environment().activity.notify(channel, a.text(1)).map(|()| void()),
+        Function::new("pg_notify", &[Text, Text], Void, |cx, a| {
+            cx.environment().activity.notify(a.text(0), a.text(1)).map(|()| void())
         })
         .lenient(),
         signal("pg_cancel_backend", Interruption::Cancelled),

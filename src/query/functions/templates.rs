@@ -2,10 +2,10 @@
 
 use chrono::{Datelike, Month, NaiveDateTime, Timelike};
 use pgaq_values::Type::{Date, Text, Timestamp, Timestamptz};
-use pgaq_values::datetime::timestamp_to_date;
+use pgaq_values::datetime::{is_finite, timestamp_to_date};
 use pgaq_values::{Error, Kind, Result, Value};
 
-use super::moments::{civil, is_finite, local};
+use super::moments::{civil, local};
 use super::{Arguments, calendar};
 use crate::context::Context;
 use crate::function::Function;

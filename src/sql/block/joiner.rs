@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::mem::take;
 
 use pgaq_values::limits::MAX_PARAMETERS;
-use pgaq_values::{Type, Value};
+use pgaq_values::{Type, Value, footprint};
 
 use super::bounds::{Bounds, Scanned, Stop};
 use super::ends::{end_of, sql_end, without_continuations};
@@ -315,7 +315,7 @@ impl OpenBlock {
         if text[last_end..].rsplit('\n').next().is_some_and(|line| line.contains("--")) {
             self.text.push('\n');
         }
-        self.bytes += self.text.len() - length_before + piece.binds.iter().map(bind_bytes).sum::<usize>();
+        self.bytes += self.text.len() - length_before + footprint(&piece.binds);
         self.binds.extend(piece.binds);
     }
 
@@ -343,15 +343,6 @@ fn parameter_types(text: &str, position: usize) -> Vec<Type> {
         }
     }
     types
-}
-
-fn bind_bytes(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::Bytea(bytes) => bytes.len(),
-            Value::Array(items) | Value::Record(items) => items.iter().map(bind_bytes).sum(),
-            _ => value.as_str().map_or(0, str::len),
-        }
 }
 
 fn psql_savepoint(text: &str) -> Option<&'static str> {
