@@ -27,7 +27,6 @@ pub use superuser::reset_password;
 
 /// How long a stopping server waits for its sessions. They only have to finish a commit or a rollback.
 const SHUTDOWN_TIME: Duration = Duration::from_secs(20);
-const ACCEPT_RETRY_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ServeError {
@@ -123,18 +122,11 @@ impl Server {
     async fn accept(&self, connections: &TaskTracker, stopping: &CancellationToken) {
         let lobby = wire::Lobby::new(self.shared.limits().connections);
         loop {
-            match self.listener.accept().await {
-                Ok((socket, address)) => {
-                    let seat = lobby.admit().await;
-                    let (tls, allow_plaintext) = (self.tls.clone(), self.allow_plaintext);
-                    let accepted = Accepted { socket, address, seat, tls, allow_plaintext };
-                    connections.spawn(Box::pin(wire::serve(accepted, self.shared.clone(), stopping.clone())));
-                }
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(ACCEPT_RETRY_TIME).await;
-                }
-            }
+            let (socket, address) = wire::accept(&self.listener, "a connection").await;
+            let seat = lobby.admit().await;
+            let (tls, allow_plaintext) = (self.tls.clone(), self.allow_plaintext);
+            let accepted = Accepted { socket, address, seat, tls, allow_plaintext };
+            connections.spawn(Box::pin(wire::serve(accepted, self.shared.clone(), stopping.clone())));
         }
     }
 }

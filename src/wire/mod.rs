@@ -7,6 +7,7 @@
 //! pgwire supplies the messages of login and SCRAM. Its own loop is not used, since it cannot push to an idle client,
 //! misses a disconnect while a call waits, and writes several times a round trip.
 
+mod accept;
 mod connection;
 mod input;
 mod lobby;
@@ -31,6 +32,7 @@ use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
 use crate::session::{Session, Shared};
+pub use accept::accept;
 use connection::Connection;
 use input::Input;
 pub use lobby::{Lobby, Seat};

@@ -34,7 +34,6 @@ const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For each of: a handshake, the pause before a request and its head, its body, and a write that makes no progress.
 const PATIENCE: Duration = Duration::from_secs(10);
-const ACCEPT_RETRY_TIME: Duration = Duration::from_millis(100);
 
 /// The other end of a connection. Every request has it as an extension.
 #[derive(Clone)]
@@ -68,26 +67,19 @@ pub async fn serve(
     let (mut tasks, mut places) = (JoinSet::new(), VecDeque::new());
     let accept = async {
         loop {
-            match listener.accept().await {
-                Ok((socket, address)) => {
-                    while tasks.try_join_next().is_some() {}
-                    make_room(&mut places);
-                    let peer = Peer::new(address, allow_plaintext);
-                    let connection = connect(socket, peer.clone(), routes.clone(), acceptor.clone());
-                    let task = tasks.spawn(async move {
-                        if let Err(error) = connection.await {
-                            tracing::debug!(client = %address, %error, "an HTTP connection failed");
-                        }
-                    });
-                    places.push_back((peer, task));
-                    // Lets the connection that lost its place close, so that a burst cannot use up the descriptors.
-                    tokio::task::yield_now().await;
+            let (socket, address) = wire::accept(&listener, "an HTTP connection").await;
+            while tasks.try_join_next().is_some() {}
+            make_room(&mut places);
+            let peer = Peer::new(address, allow_plaintext);
+            let connection = connect(socket, peer.clone(), routes.clone(), acceptor.clone());
+            let task = tasks.spawn(async move {
+                if let Err(error) = connection.await {
+                    tracing::debug!(client = %address, %error, "an HTTP connection failed");
                 }
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept an HTTP connection");
-                    tokio::time::sleep(ACCEPT_RETRY_TIME).await;
-                }
-            }
+            });
+            places.push_back((peer, task));
+            // Lets the connection that lost its place close, so that a burst cannot use up the descriptors.
+            tokio::task::yield_now().await;
         }
     };
     tokio::select! {
