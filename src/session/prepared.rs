@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use pgaq_query::Plan;
+use pgaq_values::limits::MAX_COLUMNS;
 use pgaq_values::{Column, Error, Kind, Result, Type, Value};
 use sqlparser::ast;
 
@@ -13,8 +14,6 @@ use super::{Charge, Session, settings, weight};
 use crate::packages::Call;
 use crate::sql::{self, Argument, Command, CopyOptions, Cursor, Fetch, Shape, Statement};
 
-/// What RowDescription and PostgreSQL's clients allow.
-const MAX_COLUMNS: usize = 1664;
 /// What a token takes while its statement is parsed and bound, and from then on. Both are measured on long lists.
 const PARSING_TOKEN_BYTES: usize = 1000;
 const BOUND_TOKEN_BYTES: usize = 256;
@@ -315,7 +314,7 @@ impl Session {
 pub(super) fn check_no_parameters(prepared: &Prepared) -> Result<()> {
     match prepared.parameters.len() {
         0 => Ok(()),
-        highest => Err(Error::new(Kind::UndefinedParameter, format!("there is no parameter ${highest}"))),
+        highest => Err(Error::no_parameter(highest)),
     }
 }
 

@@ -26,7 +26,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use crate::Tls;
+use crate::{Tls, wire};
 pub use guards::{Posted, add_safety_headers, host, require_privacy, require_same_origin};
 use impatient::Impatient;
 
@@ -34,9 +34,6 @@ const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For each of: a handshake, the pause before a request and its head, its body, and a write that makes no progress.
 const PATIENCE: Duration = Duration::from_secs(10);
-const ACCEPT_RETRY_TIME: Duration = Duration::from_millis(100);
-/// No HTTP method begins with this byte.
-const TLS_HANDSHAKE_RECORD: u8 = 0x16;
 
 /// The other end of a connection. Every request has it as an extension.
 #[derive(Clone)]
@@ -70,26 +67,19 @@ pub async fn serve(
     let (mut tasks, mut places) = (JoinSet::new(), VecDeque::new());
     let accept = async {
         loop {
-            match listener.accept().await {
-                Ok((socket, address)) => {
-                    while tasks.try_join_next().is_some() {}
-                    make_room(&mut places);
-                    let peer = Peer::new(address, allow_plaintext);
-                    let connection = connect(socket, peer.clone(), routes.clone(), acceptor.clone());
-                    let task = tasks.spawn(async move {
-                        if let Err(error) = connection.await {
-                            tracing::debug!(client = %address, %error, "an HTTP connection failed");
-                        }
-                    });
-                    places.push_back((peer, task));
-                    // Lets the connection that lost its place close, so that a burst cannot use up the descriptors.
-                    tokio::task::yield_now().await;
+            let (socket, address) = wire::accept(&listener, "an HTTP connection").await;
+            while tasks.try_join_next().is_some() {}
+            make_room(&mut places);
+            let peer = Peer::new(address, allow_plaintext);
+            let connection = connect(socket, peer.clone(), routes.clone(), acceptor.clone());
+            let task = tasks.spawn(async move {
+                if let Err(error) = connection.await {
+                    tracing::debug!(client = %address, %error, "an HTTP connection failed");
                 }
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept an HTTP connection");
-                    tokio::time::sleep(ACCEPT_RETRY_TIME).await;
-                }
-            }
+            });
+            places.push_back((peer, task));
+            // Lets the connection that lost its place close, so that a burst cannot use up the descriptors.
+            tokio::task::yield_now().await;
         }
     };
     tokio::select! {
@@ -115,7 +105,8 @@ async fn connect(socket: TcpStream, peer: Peer, routes: Router, acceptor: Option
     if let Some(acceptor) = acceptor {
         let mut first = [0];
         timeout(PATIENCE, socket.peek(&mut first)).await??;
-        if first == [TLS_HANDSHAKE_RECORD] {
+        // No HTTP method begins with this byte.
+        if first == [wire::TLS_HANDSHAKE] {
             let stream = timeout(PATIENCE, acceptor.accept(Impatient::new(socket))).await??;
             return answer(stream, Peer { uses_tls: true, ..peer }, routes).await;
         }

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use pgaq_query::{Environment, Expressions, Plan, Queries, syntax};
 use pgaq_storage::View;
+use pgaq_values::limits::MAX_PARAMETERS;
 use pgaq_values::{Column, Error, Kind, Result, Rows, Type, Value, constants, number};
 use smallvec::SmallVec;
 use sqlparser::ast::{self, Expr, FunctionArg, UnaryOperator, Visit, Visitor};
@@ -16,9 +17,6 @@ use crate::packages::MakeEnvironment;
 use crate::packages::invocation::Invocation;
 use crate::packages::parameter::{Also, DataType, Parameter, RecordType};
 use crate::packages::routine::{Routine, find_type};
-
-/// The protocol counts a statement's parameters in 16 bits.
-const MAX_PARAMETERS: usize = 65_535;
 
 pub(super) struct Binder<'a> {
     declared: &'a [Type],
@@ -259,8 +257,7 @@ fn literal(expression: &Expr) -> Result<Option<Value>> {
         Expr::CompoundIdentifier(parts) => match &parts[..] {
             [package, name] if !Routine::of_package(&package.value).is_empty() => {
                 let unknown = || Error::new(Kind::UndefinedColumn, format!("constant {package}.{name} does not exist"));
-                let text = || constants::find_text(&package.value, &name.value).map(Value::from);
-                Some(constants::find(&package.value, &name.value).map(Value::Int4).or_else(text).ok_or_else(unknown)?)
+                Some(constants::find(&package.value, &name.value).ok_or_else(unknown)?)
             }
             _ => None,
         },

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use pgaq_query::find_queue_table;
+use pgaq_values::limits::NUMBER_DIGITS;
+use pgaq_values::text::quoted_name;
 use pgaq_values::{Error, Formatting, Kind};
 
 use super::Compiler;
@@ -33,8 +36,8 @@ impl Compiler<'_> {
     /// The type of `table.column`. That of any column but a typed payload shows when the block runs.
     fn column_type(&mut self, column: &str) -> Ty {
         let table = column.strip_suffix(".user_data").and_then(|table| table.rsplit('.').next());
-        let table = table.and_then(|table| self.catalog().table(table.trim_start_matches("aq$")));
-        table.map_or(Ty::Any, |table| self.importer.payload(&table.spec.payload_type))
+        let table = table.and_then(|table| find_queue_table(self.catalog(), None, table));
+        table.map_or(Ty::Any, |(table, _)| self.importer.payload(&table.spec.payload_type))
     }
 
     /// A parameter or a result, where CHAR has no length.
@@ -70,9 +73,7 @@ impl Compiler<'_> {
         if self.scopes.find(name.split('.').next()?).is_some() {
             return None;
         }
-        let quoted = |name: &str| {
-            name.split('.').map(|part| format!("\"{}\"", part.replace('"', "\"\""))).collect::<Vec<_>>().join(".")
-        };
+        let quoted = |name: &str| name.split('.').map(quoted_name).collect::<Vec<_>>().join(".");
         Some(match written.anchor? {
             Anchor::Rowtype => format!("SELECT * FROM {}", quoted(name)),
             Anchor::Type => name
@@ -144,14 +145,17 @@ pub fn built_in(written: &TypeName) -> Checked<Option<Ty>> {
     let length = || size(1, MAX_DECLARED_BYTES as i64).map(|length| length.map(|length| length as usize));
     let in_characters = written.in_characters || text.starts_with('n');
     Ok(Some(match text.trim_start_matches("sys.") {
-        "number" | "numeric" | "decimal" | "dec" => match (size(1, 38)?, written.scale) {
+        "number" | "numeric" | "decimal" | "dec" => match (size(1, NUMBER_DIGITS)?, written.scale) {
             (None, None) => Ty::Number,
-            (precision, scale) => {
-                Ty::Fixed { precision: precision.unwrap_or(38), scale: within(*at, scale.unwrap_or(0), -84, 127)? }
-            }
+            (precision, scale) => Ty::Fixed {
+                precision: precision.unwrap_or(NUMBER_DIGITS),
+                scale: within(*at, scale.unwrap_or(0), -84, 127)?,
+            },
         },
         "float" | "real" | "binary_float" | "binary_double" => Ty::Number,
-        "integer" | "int" | "smallint" | "bigint" => Ty::Fixed { precision: size(1, 38)?.unwrap_or(38), scale: 0 },
+        "integer" | "int" | "smallint" | "bigint" => {
+            Ty::Fixed { precision: size(1, NUMBER_DIGITS)?.unwrap_or(NUMBER_DIGITS), scale: 0 }
+        }
         "pls_integer" | "binary_integer" | "simple_integer" => Ty::INTEGER,
         "natural" | "naturaln" => Ty::Small { minimum: 0 },
         "positive" | "positiven" => Ty::Small { minimum: 1 },

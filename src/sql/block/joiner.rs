@@ -3,15 +3,15 @@
 use std::fmt::Write;
 use std::mem::take;
 
-use pgaq_values::{Type, Value};
+use pgaq_values::limits::MAX_PARAMETERS;
+use pgaq_values::{Type, Value, footprint};
 
 use super::bounds::{Bounds, Scanned, Stop};
-use super::opening::{Opening, classify, command_end, definition_end, sql_end, without_continuations};
+use super::ends::{end_of, sql_end, without_continuations};
+use super::opening::{Opening, classify};
 use crate::sql::lexer::{Lexer, Token};
 
 pub const PSQL_SAVEPOINT: &str = "pg_psql_temporary_savepoint";
-/// The protocol counts a statement's parameters in 16 bits.
-const MAX_PARAMETERS: usize = u16::MAX as usize;
 /// Blocks, SQL*Plus lines and the stretches of SQL between them, in one message.
 const MAX_PARTS: usize = 100_000;
 
@@ -315,7 +315,7 @@ impl OpenBlock {
         if text[last_end..].rsplit('\n').next().is_some_and(|line| line.contains("--")) {
             self.text.push('\n');
         }
-        self.bytes += self.text.len() - length_before + piece.binds.iter().map(bind_bytes).sum::<usize>();
+        self.bytes += self.text.len() - length_before + footprint(&piece.binds);
         self.binds.extend(piece.binds);
     }
 
@@ -345,15 +345,6 @@ fn parameter_types(text: &str, position: usize) -> Vec<Type> {
     types
 }
 
-fn bind_bytes(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::Bytea(bytes) => bytes.len(),
-            Value::Array(items) | Value::Record(items) => items.iter().map(bind_bytes).sum(),
-            _ => value.as_str().map_or(0, str::len),
-        }
-}
-
 fn psql_savepoint(text: &str) -> Option<&'static str> {
     match text.strip_suffix(PSQL_SAVEPOINT)? {
         "SAVEPOINT " => Some("SAVEPOINT"),
@@ -380,20 +371,6 @@ fn is_all_sql(text: &str) -> bool {
         lexer.position = sql_end(text, lexer.start);
     }
     !text.starts_with('\u{feff}')
-}
-
-/// Where the statement or command ends whose first token the lexer has just read. A block's end is found later.
-fn end_of(opening: Opening, text: &str, lexer: &Lexer<'_>) -> usize {
-    match opening {
-        Opening::Block | Opening::Stored(_) => lexer.start,
-        Opening::Slash => lexer.position,
-        Opening::Sql | Opening::Do | Opening::Call => sql_end(text, lexer.start),
-        Opening::Definition => definition_end(text, lexer.start),
-        Opening::Prompt | Opening::Remark => {
-            text[lexer.position..].find('\n').map_or(text.len(), |at| lexer.position + at)
-        }
-        _ => command_end(text, lexer.position),
-    }
 }
 
 /// Passes the SQL*Plus lines that are glued to the front of a statement. Returns what follows them, and where.
