@@ -134,6 +134,10 @@ impl Body {
             let slot = properties.map(|properties| Slot { properties, start: data.len() - after.len() });
             rest =
                 slot.as_ref().map_or(Some(after), |slot| data.get(slot.inline_payload().end..)).ok_or_else(damaged)?;
+            // Most messages of a run are about as long as its first.
+            if slots.is_empty() {
+                slots.reserve_exact((data.len() / (data.len() - rest.len()) * 9 / 8).min(MAX_PLACES));
+            }
             slots.push(slot);
         }
         if slots.len() > MAX_PLACES {

@@ -5,8 +5,9 @@
 //!
 //! Invariants:
 //! - RocksDB always shows the state after some whole batch, and only one that is synced.
-//! - A read of RocksDB goes through [`Store::current`], and so sees every batch that was committed before it began.
+//! - A read of RocksDB goes through [`Store::current`] or [`Store::current_in`], and so sees every batch that was committed before it began.
 
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use tokio::sync::Notify;
 
 use super::writes::{Writes, net_effect};
 use super::{Store, from_rocksdb};
-use crate::Result;
+use crate::{HashMap, Result};
 
 /// A write costs RocksDB about as much as this many bytes of value.
 const WRITE_WEIGHT: usize = 2 << 10;
@@ -27,6 +28,8 @@ const MAX_WAIT_IN_PLACE: Duration = Duration::from_millis(1);
 
 pub struct Deferred {
     waiting: Mutex<Waiting>,
+    /// Locked after `waiting`.
+    keys: Mutex<Keys>,
     /// Held while batches are applied. They stay in it until RocksDB has taken them.
     turn: Mutex<Waiting>,
     committed: AtomicU64,
@@ -41,10 +44,38 @@ struct Waiting {
     weight: usize,
 }
 
+/// The keys of the batches after `from`, up to `to`. Only a look-up lists them, so a flow of messages pays nothing.
+#[derive(Default)]
+struct Keys {
+    /// The last version to write each, by its hash.
+    written_at: HashMap<u64, u64>,
+    from: u64,
+    to: u64,
+}
+
 impl Deferred {
+    fn may_change(&self, key: &[u8]) -> bool {
+        let (waiting, keys) = (self.waiting.lock(), &mut *self.keys.lock());
+        let (committed, applied) = (self.committed.load(Ordering::SeqCst), self.applied.load(Ordering::SeqCst));
+        let taken = committed - waiting.batches.len() as u64;
+        if keys.to < taken || (keys.from < applied && applied == taken) {
+            keys.written_at.clear();
+            (keys.from, keys.to) = (taken, taken);
+        }
+        if applied < keys.from || waiting.weight > self.due_weight {
+            return true;
+        }
+        let hasher = keys.written_at.hasher().clone();
+        for batch in &waiting.batches[(keys.to - taken) as usize..] {
+            keys.to += 1;
+            keys.written_at.extend(batch.keys().map(|key| (hasher.hash_one(key), keys.to)));
+        }
+        keys.written_at.get(&hasher.hash_one(key)).is_some_and(|version| *version > applied)
+    }
+
     pub fn new(due_weight: usize) -> Deferred {
-        let (waiting, turn, committed, applied, due) = Default::default();
-        Deferred { waiting, turn, committed, applied, due_weight, due }
+        let (waiting, keys, turn, committed, applied, due) = Default::default();
+        Deferred { waiting, keys, turn, committed, applied, due_weight, due }
     }
 }
 
@@ -94,6 +125,12 @@ impl Store {
         Ok(&self.db)
     }
 
+    /// RocksDB, up to date in this key at least.
+    pub(super) fn current_in(&self, key: &[u8]) -> Result<&DB> {
+        let is_behind = self.deferred.applied.load(Ordering::SeqCst) < self.version();
+        if is_behind && self.deferred.may_change(key) { self.current() } else { Ok(&self.db) }
+    }
+
     fn catch_up(&self, version: u64) -> Result<()> {
         if let Some(mut turn) = self.deferred.turn.try_lock_for(MAX_WAIT_IN_PLACE)
             && (self.deferred.applied.load(Ordering::SeqCst) >= version || self.apply(&mut turn, false)?)
@@ -118,7 +155,7 @@ impl Store {
             let mut options = WriteOptions::default();
             options.disable_wal(true);
             options.set_no_slowdown(!may_take_long);
-            match self.db.write_opt(net_effect(&taken.batches, self.families())?, &options) {
+            match self.db.write_opt(net_effect(&taken.batches, self.families()), &options) {
                 Err(error) if !may_take_long && error.kind() == rocksdb::ErrorKind::Incomplete => return Ok(false),
                 outcome => outcome.map_err(from_rocksdb)?,
             }

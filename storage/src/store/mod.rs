@@ -6,6 +6,7 @@ mod caches;
 mod damage;
 mod deferred;
 pub mod directory;
+mod fetchers;
 mod lapse;
 mod log;
 pub mod mark;
@@ -29,6 +30,7 @@ use tokio::sync::{Notify, Semaphore};
 pub use self::batch::Batch;
 use self::caches::{BodyCache, Recent};
 use self::deferred::Deferred;
+use self::fetchers::Fetchers;
 use self::lapse::Lapse;
 pub use self::log::FILES as LOG_FILES;
 use self::log::Log;
@@ -63,6 +65,7 @@ pub struct Store {
     headers: Recent<RunId, Option<Header>>,
     lapse: Lapse,
     sieve: Sieve,
+    fetchers: Fetchers,
     /// Bounds the threads that slow reads occupy.
     slow_reads: Semaphore,
     syncs: AtomicU64,

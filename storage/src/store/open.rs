@@ -16,12 +16,10 @@ use super::mark::Mark;
 use super::mirror::Mirror;
 use super::reader::Reach;
 use super::writes::{Verb, Writes};
-use super::{Store, caches, directory, from_rocksdb, options};
+use super::{Store, caches, directory, fetchers, from_rocksdb, options};
 use crate::format::keys::{Family, Key};
 use crate::format::{FORMAT_VERSION, Totals, decode, encode_into};
 use crate::{Error, Result, Tuning};
-
-const SLOW_READ_THREADS: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -84,7 +82,8 @@ impl Store {
             headers: caches::Recent::new(),
             lapse,
             sieve: Default::default(),
-            slow_reads: Semaphore::new(SLOW_READ_THREADS),
+            fetchers: Default::default(),
+            slow_reads: Semaphore::new(fetchers::MAX_THREADS),
             syncs: AtomicU64::new(0),
             write_hook: tuning.write_hook.clone(),
             mirror,

@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rocksdb::{DB, DBPinnableSlice, DBRawIterator, ErrorKind, ReadOptions, ReadTier};
+use rocksdb::{DBPinnableSlice, DBRawIterator, ErrorKind, ReadOptions, ReadTier};
 use serde::de::DeserializeOwned;
 
 use super::caches::Recent;
@@ -114,10 +114,6 @@ impl<'a> Reader<'a> {
         self.reach
     }
 
-    fn db(self) -> Result<&'a DB> {
-        if self.snapshot.is_some() { Ok(&self.store.db) } else { self.store.current() }
-    }
-
     fn options(self) -> Result<ReadOptions> {
         let mut options = self.reach.options();
         if let Some(snapshot) = self.snapshot {
@@ -129,7 +125,9 @@ impl<'a> Reader<'a> {
     fn bytes(self, key: Key<'_>) -> Read<Option<DBPinnableSlice<'a>>> {
         let at_snapshot = self.snapshot.map(|_| self.options()).transpose()?;
         let options = at_snapshot.as_ref().unwrap_or(&self.store.point_reads[self.reach as usize]);
-        Ok(self.db()?.get_pinned_cf_opt(self.store.family(key.kind().family()), key.encode(), options)?)
+        let (family, key) = (self.store.family(key.kind().family()), key.encode());
+        let db = if self.snapshot.is_some() { &self.store.db } else { self.store.current_in(&key)? };
+        Ok(db.get_pinned_cf_opt(family, key, options)?)
     }
 
     pub fn get<T: DeserializeOwned>(self, key: Key<'_>) -> Read<Option<T>> {
@@ -148,7 +146,8 @@ impl<'a> Reader<'a> {
 
     fn iterator_with(self, span: &Span, mut options: ReadOptions) -> Result<DBRawIterator<'a>> {
         options.set_iterate_upper_bound(span.end.as_slice());
-        Ok(self.db()?.raw_iterator_cf_opt(self.store.family(span.family), options))
+        let db = if self.snapshot.is_some() { &self.store.db } else { self.store.current()? };
+        Ok(db.raw_iterator_cf_opt(self.store.family(span.family), options))
     }
 
     /// Shows `each` the keys and values of `span` in order, until it breaks.
@@ -254,7 +253,9 @@ impl<'a> Reader<'a> {
 
 fn fetch_key(key: Key<'_>) -> Fetch {
     let (family, key) = (key.kind().family(), key.encode());
-    Box::new(move |Reader { store, .. }| Ok(store.current()?.get_pinned_cf(store.family(family), key).map(|_| true)?))
+    Box::new(move |Reader { store, .. }| {
+        Ok(store.current_in(&key)?.get_pinned_cf(store.family(family), key).map(|_| true)?)
+    })
 }
 
 fn fetch_body(run: RunId) -> Fetch {

@@ -26,10 +26,8 @@ impl Store {
         mut read: impl FnMut(Reader<'_>) -> Read<T>,
     ) -> Result<T> {
         for _ in 0..MAX_FETCHES {
-            let (Some(next), store) = (fetch, self.clone()) else { break };
-            let _permit = self.slow_reads.acquire().await;
-            // The slow read meets any fault again, and reports it.
-            if !matches!(tokio::task::spawn_blocking(move || next(store.reader())).await, Ok(Ok(true))) {
+            let Some(next) = fetch else { break };
+            if !self.fetch(next).await {
                 break;
             }
             fetch = match read(Reader::new(self, Reach::Memory)) {

@@ -47,14 +47,22 @@ impl Writes {
     }
 
     pub fn decode(bytes: Vec<u8>) -> Result<Writes> {
-        let count = each_write(&bytes).try_fold(0, |count, write| write.map(|_| count + 1))?;
+        let (mut rest, mut count) = (&bytes[..], 0);
+        while !rest.is_empty() {
+            take_write(&mut rest).ok_or_else(|| Error::Damaged("a record of the log is malformed".into()))?;
+            count += 1;
+        }
         Ok(Writes { bytes, count })
     }
-}
 
-fn each_write(mut bytes: &[u8]) -> impl Iterator<Item = Result<Write<'_>>> {
-    let damaged = || Error::Damaged("a record of the log is malformed".into());
-    std::iter::from_fn(move || (!bytes.is_empty()).then(|| take_write(&mut bytes).ok_or_else(damaged)))
+    pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.each().map(|write| write.key)
+    }
+
+    fn each(&self) -> impl Iterator<Item = Write<'_>> {
+        let mut rest = &self.bytes[..];
+        std::iter::from_fn(move || take_write(&mut rest))
+    }
 }
 
 fn take_write<'a>(bytes: &mut &'a [u8]) -> Option<Write<'a>> {
@@ -66,13 +74,12 @@ fn take_write<'a>(bytes: &mut &'a [u8]) -> Option<Write<'a>> {
 }
 
 /// One batch with the effect of all these in turn. A key that they insert and then delete is not in it.
-pub fn net_effect(batches: &[Writes], families: Families<'_>) -> Result<WriteBatch> {
+pub fn net_effect(batches: &[Writes], families: Families<'_>) -> WriteBatch {
     let count = batches.iter().map(|batch| batch.count).sum();
     let mut places = HashMap::with_capacity_and_hasher(count, Default::default());
     // For each key: whether it may have existed before, and its last write.
     let mut fates = Vec::<(bool, Write<'_>)>::with_capacity(count);
-    for write in batches.iter().flat_map(|batch| each_write(&batch.bytes)) {
-        let write = write?;
+    for write in batches.iter().flat_map(Writes::each) {
         match places.entry((write.family as u8, write.key)) {
             Entry::Occupied(place) => fates[*place.get() as usize].1 = write,
             Entry::Vacant(place) => {
@@ -96,5 +103,5 @@ pub fn net_effect(batches: &[Writes], families: Families<'_>) -> Result<WriteBat
             net.put_cf(handle, key, value);
         }
     }
-    Ok(net)
+    net
 }
