@@ -15,7 +15,7 @@ use super::reader::Fetch;
 
 pub const MAX_THREADS: usize = 32;
 /// How long the fetches that wait may be expected to keep each thread busy.
-const MAX_BACKLOG: Duration = Duration::from_millis(1);
+const MAX_BACKLOG: Duration = Duration::from_micros(400);
 /// Fetches that take longer than this on average are waiting for the disk.
 const MAX_CACHED_TIME: Duration = Duration::from_micros(150);
 
