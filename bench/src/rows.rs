@@ -143,6 +143,7 @@ fn at_scale(million: u64) -> Vec<Row> {
         against_itself("deep", "16 clients, with mixed priorities", head(10 * million), head(1000), 0.5),
         lookup("by-msgid", "16 clients: dequeue a random message by msgid, and enqueue", Key::Msgid),
         lookup("by-correlation", "the same by correlation", Key::Correlation),
+        lookup("by-pattern", "the same by a correlation that has the wildcard _ in it", Key::Pattern),
         against_peers("group-by", &grouping, &[(Postgres, Some(1.0 / 3.0))], move || GroupBy { depth: million }),
         bulk("due", "messages due at one instant; the latencies are another queue's", Job::FallDue),
         bulk("purge", "a purge with a condition; the latencies are another queue's", Job::Purge),

@@ -75,7 +75,7 @@ impl From<io::Error> for Failure {
 
 /// Root may write to any store, but would leave files in it that its owner cannot read.
 pub fn ensure_own_store(data: &Path) -> Result<()> {
-    match data.join("mark").metadata().map(|mark| mark.uid()) {
+    match data.join(pgaq_storage::MARK_FILE).metadata().map(|mark| mark.uid()) {
         Ok(owner) if owner != 0 && rustix::process::geteuid().is_root() => Err(Failure::new(
             format!("the store in {} belongs to user {owner}, who could not read what root wrote", data.display()),
             format!("Run this as that user, such as with: sudo -u '#{owner}' pgaq ..."),

@@ -29,6 +29,8 @@ pub fn run(flags: &Serve) -> Result<()> {
 pub fn runtime(threads: usize) -> io::Result<Runtime> {
     tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads)
+        // While RocksDB holds writes back, each query that begins waits on one. Serving needs another.
+        .max_blocking_threads(1 << 16)
         .thread_name("pgaq")
         .thread_stack_size(8 << 20)
         // Spare threads take turns, so under load none would be idle for long, and each keeps megabytes of heap.
@@ -97,7 +99,7 @@ fn address(flags: &Serve, flag: &str, text: &str) -> Result<SocketAddr> {
         ..unusable(&error.to_string())
     })?;
     let address = found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| unusable("it has no address"))?;
-    if !address.ip().to_canonical().is_loopback() && flags.tls_cert.is_none() && !flags.allow_plaintext {
+    if Tls::is_required(address, flags.allow_plaintext) && flags.tls_cert.is_none() {
         return Err(Failure::of_setting(
             format!("refusing {flag} {address}, because connections from other machines would not be encrypted"),
             "Give --tls-cert and --tls-key, or --allow-plaintext if the network can be trusted.",

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::store::working_room_bytes;
 use crate::{Clock, SystemClock};
 
 const KIB: usize = 1 << 10;
@@ -58,7 +59,7 @@ impl Default for Limits {
             array_bytes: 64 * MIB,
             transaction_bytes: 1024 * MIB,
             transaction_entries: 1_000_000,
-            free_disk_bytes: 1 << 30,
+            free_disk_bytes: working_room_bytes().max(1 << 30),
         }
     }
 }

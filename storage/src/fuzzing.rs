@@ -16,7 +16,8 @@ use crate::format::record::{Prepared, Remembered};
 use crate::format::{Totals, decode, encode_into};
 use crate::read::message::Receipt;
 use crate::read::pattern::Pattern;
-use crate::store::mark::Mark;
+use crate::store::mark::{MARK_FILE, Mark};
+use crate::store::writes::{Verb, Writes};
 use crate::{Engine, Error, Grant, Queue, QueueTable, Result, Role, Timestamp, UserType};
 
 const KEY: u8 = 0;
@@ -24,13 +25,17 @@ const RECEIPT: u8 = 1;
 const MARK: u8 = 2;
 /// A correlation pattern, a space and a correlation.
 const PATTERN: u8 = 3;
+const WRITES: u8 = 4;
 
 /// Every key and value in the engine's store, and a sample of each other sort. It writes a mark in `scratch`.
 pub fn samples(engine: &Engine, scratch: &Path) -> Result<Vec<Vec<u8>>> {
     let sample = |tag: u8, bytes: &[u8]| [&[tag], bytes].concat();
     Mark::open(scratch)?.write(1)?;
-    let mark = std::fs::read(scratch.join("mark"))?;
+    let mark = std::fs::read(scratch.join(MARK_FILE))?;
     let mut samples = vec![sample(MARK, &mark), sample(RECEIPT, &[1; 37]), sample(PATTERN, b"order_1%7 order_117")];
+    let mut writes = Writes::default();
+    writes.push(Verb::Insert, Family::Contents, b"key", |value| value.extend(b"value"));
+    samples.push(sample(WRITES, &writes.bytes));
     for family in Family::ALL {
         let both = |key: &[u8], value: &[u8]| Ok([sample(KEY, key), sample(key[0], value)]);
         samples
@@ -46,8 +51,11 @@ pub fn read_sample(sample: &[u8], scratch: &Path) -> Result<()> {
     match tag {
         KEY => read_key(bytes),
         RECEIPT => Receipt::decode(bytes).map(drop).ok_or(Error::MalformedReceipt),
-        MARK => std::fs::write(scratch.join("mark"), bytes).map_err(Into::into).and_then(|()| Mark::check(scratch, 1)),
+        MARK => {
+            std::fs::write(scratch.join(MARK_FILE), bytes).map_err(Into::into).and_then(|()| Mark::check(scratch, 1, 0))
+        }
         PATTERN => match_pattern(&String::from_utf8_lossy(bytes)),
+        WRITES => Writes::decode(bytes.to_vec()).map(|writes| assert_eq!(writes.repeatable().bytes.len(), bytes.len())),
         _ if is(Kind::Body) => read_body(bytes),
         _ if is(Kind::Entry) => round_trip(bytes).map(use_entry),
         _ if is(Kind::Prepared) => round_trip(bytes).map(use_prepared),

@@ -69,6 +69,7 @@ pub use session::{Savepoint, Session};
 pub use stats::{ConsumerStats, HoldInfo};
 pub use store::Snapshot;
 pub use store::directory::has_store;
+pub use store::mark::MARK_FILE;
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 type HashSet<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;

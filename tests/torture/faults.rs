@@ -16,8 +16,8 @@ use crate::support::eventually;
 const SYNCS_IN_A_START: i8 = 30;
 /// The clock stays within an hour of the true time.
 const CLOCK_RANGE: i8 = 60;
-/// Enough to fill every memtable and log.
-const LARGE_TRANSACTIONS_ON_A_FULL_DISK: usize = 30;
+/// About so many fill all files of the log.
+const LARGE_TRANSACTIONS_IN_A_LAP: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -25,6 +25,7 @@ pub enum Fault {
     KillInRecovery,
     PowerCut,
     PowerCutInRecovery,
+    PowerCutAsTheLogTurns,
     FailedSync,
     FailedSyncInRecovery,
     FullDisk,
@@ -36,7 +37,8 @@ pub enum Fault {
 
 impl Fault {
     pub fn needs_disk(self) -> bool {
-        matches!(self, Self::PowerCut | Self::PowerCutInRecovery | Self::FullDisk | Self::LowDisk)
+        use Fault::{FullDisk, LowDisk, PowerCut, PowerCutAsTheLogTurns, PowerCutInRecovery};
+        matches!(self, PowerCut | PowerCutInRecovery | PowerCutAsTheLogTurns | FullDisk | LowDisk)
     }
 }
 
@@ -69,6 +71,15 @@ impl<'a> Striker<'a> {
                 this.kill()?;
                 this.interrupt_start(Self::cut_power)
             }),
+            Fault::PowerCutAsTheLogTurns => {
+                stage.is_pressing.store(true, SeqCst);
+                for _ in 0..self.rng.usize(LARGE_TRANSACTIONS_IN_A_LAP / 4..=LARGE_TRANSACTIONS_IN_A_LAP * 3 / 2) {
+                    let large = stage.counted(LARGE);
+                    self.wait_until("no large transaction commits", || stage.counted(LARGE) > large)?;
+                }
+                stage.is_pressing.store(false, SeqCst);
+                self.restart_after(Self::cut_power)
+            }
             Fault::FailedSync => self.fail_sync(),
             Fault::FailedSyncInRecovery => self.restart_after(Self::fail_sync_in_recovery),
             Fault::FullDisk | Fault::LowDisk => self.fill_disk(fault == Fault::LowDisk),
@@ -111,6 +122,7 @@ impl<'a> Striker<'a> {
     fn restart_after(&mut self, take_down: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let _down = self.stage.serving.write();
         take_down(self)?;
+        self.machine.preload.set(Setting::BufferLog, self.rng.bool().into())?;
         self.machine.start()
     }
 
@@ -162,7 +174,7 @@ impl<'a> Striker<'a> {
         let (stage, refused) = (self.stage, self.stage.counted(REFUSED));
         self.machine.disk()?.fill()?;
         stage.is_pressing.store(true, SeqCst);
-        for _ in 0..LARGE_TRANSACTIONS_ON_A_FULL_DISK {
+        for _ in 0..LARGE_TRANSACTIONS_IN_A_LAP * 3 / 2 {
             let large = stage.counted(LARGE);
             eventually(|| {
                 let is_over = self.machine.has_exited()? || stage.counted(REFUSED) > refused;

@@ -28,11 +28,12 @@ use self::stage::Tally;
 use crate::support::{seed, seeded, trial, trials};
 
 /// How often each fault strikes in the short run, and in each round of the long one.
-const FAULTS: [(Fault, usize, usize); 11] = [
+const FAULTS: [(Fault, usize, usize); 12] = [
     (Fault::Kill, 5, 50),
     (Fault::KillInRecovery, 1, 6),
     (Fault::PowerCut, 3, 10),
     (Fault::PowerCutInRecovery, 1, 2),
+    (Fault::PowerCutAsTheLogTurns, 1, 2),
     (Fault::FailedSync, 1, 2),
     (Fault::FailedSyncInRecovery, 1, 1),
     (Fault::FullDisk, 1, 1),

@@ -18,6 +18,7 @@ static volatile struct {
     char fail_log_sync;
     char syncs_until_failure;
     char skip_commit_syncs;
+    char buffer_log;
 } *settings;
 
 /* 2030-01-01. The clock runs from here at the monotonic clock's pace, so the machine's own steps do not show. */
@@ -60,6 +61,13 @@ static int sync_file(long call, int file) {
     if (settings->syncs_until_failure > 0 && --settings->syncs_until_failure == 0) return fail();
     if (settings->skip_commit_syncs && (name_ends_with(file, ".log") || name_ends_with(file, "/mark"))) return 0;
     return syscall(call, file);
+}
+
+/* A cut loses only what the kernel holds. Here that stands in for the disk's own cache, where direct writes would lie. */
+ssize_t pwrite64(int file, const void *bytes, size_t count, off64_t at) {
+    int is_buffered = settings->buffer_log || settings->skip_commit_syncs;
+    if (is_buffered && (fcntl(file, F_GETFL) & O_DIRECT)) fcntl(file, F_SETFL, 0);
+    return syscall(SYS_pwrite64, file, bytes, count, at);
 }
 
 int fsync(int file) { return sync_file(SYS_fsync, file); }

@@ -20,6 +20,8 @@ pub enum Setting {
     SyncsUntilFailure,
     /// With 1, syncs of the log and of the mark do nothing and report success.
     SkipCommitSyncs,
+    /// With 1, the log is written through the page cache from then on, so that a power cut loses what is not synced.
+    BufferLog,
 }
 
 /// Squared, so that one byte spans seconds and hours.
@@ -40,7 +42,7 @@ impl Preload {
         compiler.args(["-shared", "-fPIC", "-O2", "-xc", "-", "-o"]).arg(&library);
         run(&mut compiler, include_bytes!("preload.c"))?.ok()?;
         let settings = File::create(&path)?;
-        settings.set_len(Setting::SkipCommitSyncs as u64 + 1)?;
+        settings.set_len(Setting::BufferLog as u64 + 1)?;
         Ok(Self { library, path, settings })
     }
 

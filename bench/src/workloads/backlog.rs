@@ -70,6 +70,8 @@ async fn disk_once_freed(data: &Path, peak: u64) -> (u64, u64, Duration) {
 pub enum Key {
     Msgid,
     Correlation,
+    /// A correlation with `_` in it, which stands for any character.
+    Pattern,
 }
 
 /// Each client dequeues a random message of its share by key, and enqueues another in its place.
@@ -93,22 +95,28 @@ impl Lookup {
     }
 }
 
-fn correlation(number: u64) -> String {
-    format!("order_{number}")
+impl Key {
+    fn correlation(self) -> fn(u64) -> String {
+        match self {
+            Key::Msgid | Key::Correlation => |number| format!("order-{number}"),
+            Key::Pattern => |number| format!("order_{number}"),
+        }
+    }
 }
 
 #[async_trait(?Send)]
 impl Workload for Lookup {
     async fn set_up(&mut self, server: &mut Server) -> Result<()> {
         queue::create(server, "q").await?;
-        let fill = Fill { numbers: 0..self.depth() as u64, option: Some(("correlation", correlation)), priorities: 10 };
+        let option = Some(("correlation", self.key.correlation()));
+        let fill = Fill { numbers: 0..self.depth() as u64, option, priorities: 10 };
         fill.run(server, &Ledger::default(), |number, id| self.remember(number, id)).await
     }
 
     async fn round(&mut self, server: &mut Server, duration: Duration) -> Result<Sample> {
         let (option, key_type) = match self.key {
             Key::Msgid => (", msgid => $1", oid::BYTEA),
-            Key::Correlation => (", correlation => $1", oid::TEXT),
+            Key::Correlation | Key::Pattern => (", correlation => $1", oid::TEXT),
         };
         let connect = async |client| {
             let mut sql = server.sql().await?;
@@ -120,10 +128,10 @@ impl Workload for Lookup {
         let (mut clients, ledger) = (several(CLIENTS, connect).await?, Ledger::default());
         drive(server, duration, &mut clients, async |(client, sql, dequeue, enqueue, payloads)| {
             let number = fastrand::usize(..self.depth() / CLIENTS) * CLIENTS + *client;
-            let (id, correlation) = (self.ids.borrow()[number], correlation(number as u64));
+            let (id, correlation) = (self.ids.borrow()[number], self.key.correlation()(number as u64));
             let key = match self.key {
                 Key::Msgid => &id,
-                Key::Correlation => correlation.as_bytes(),
+                Key::Correlation | Key::Pattern => correlation.as_bytes(),
             };
             let mut found = false;
             sql.call(dequeue, &[key], |row| found = row.get(1) == id).await?;

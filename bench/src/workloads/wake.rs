@@ -42,9 +42,9 @@ impl Workload for Wake {
 
         let (messages, ledger) = ((duration.as_micros() / PERIOD.as_micros()) as u64, Ledger::default());
         let (stopwatch, committing) = (Stopwatch::start(server)?, RefCell::new(VecDeque::new()));
+        let (mut acknowledged, mut received) = (Vec::new(), Vec::new());
         let produce = async {
             let (mut ticks, mut payloads) = (tokio::time::interval(PERIOD), Payloads::new(server.system, 1));
-            let mut commit_micros = Histogram::<u64>::new(3)?;
             // After a hiccup, a burst would measure the consumer's own commits and not its waking.
             ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
             for _ in 0..messages {
@@ -54,9 +54,9 @@ impl Workload for Wake {
                 let sent = Instant::now();
                 committing.borrow_mut().push_back(sent);
                 producer.call(&producer_bounds[1], &[], |_| {}).await?;
-                commit_micros.record(sent.elapsed().as_micros() as u64)?;
+                acknowledged.push((sent, Instant::now()));
             }
-            anyhow::Ok(commit_micros)
+            anyhow::Ok(())
         };
         let consume = async {
             for _ in 0..messages {
@@ -65,17 +65,26 @@ impl Workload for Wake {
                 }
                 consumer.send(&begin, &[]);
                 consumer.call(&dequeue, &[], |row: Row| ledger.received(row.get(0))).await?;
+                received.push(Instant::now());
                 stopwatch.record(committing.borrow_mut().pop_front().context("a message came before its commit")?)?;
                 consumer.call(&commit, &[], |_| {}).await?;
             }
             Ok(())
         };
-        let (commit_micros, ()) = tokio::try_join!(produce, consume)?;
+        tokio::try_join!(produce, consume)?;
         let mut sample = stopwatch.stop(messages);
         queue::drain(server, "q", &ledger).await?;
         ledger.check(1)?;
-        let [median, p99] = [0.5, 0.99].map(|quantile| commit_micros.value_at_quantile(quantile) as f64 / 1e3);
-        sample.notes.push(format!("the producer's COMMIT alone: p50 {median:.2} ms, p99 {p99:.2} ms"));
+        let commits = acknowledged.iter().map(|(sent, answered)| *answered - *sent);
+        let wakes = acknowledged.iter().zip(received).map(|((_, answered), received)| received - *answered);
+        sample.notes = vec![describe("the producer's COMMIT alone", commits)?, describe("from its answer on", wakes)?];
         Ok(sample)
     }
+}
+
+fn describe(part: &str, times: impl Iterator<Item = Duration>) -> Result<String> {
+    let mut micros = Histogram::<u64>::new(3)?;
+    times.into_iter().try_for_each(|time| micros.record(time.as_micros() as u64))?;
+    let [median, p99] = [0.5, 0.99].map(|quantile| micros.value_at_quantile(quantile) as f64 / 1e3);
+    Ok(format!("{part}: p50 {median:.2} ms, p99 {p99:.2} ms"))
 }

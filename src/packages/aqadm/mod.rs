@@ -144,7 +144,7 @@ pub(super) static ROUTINES: &[Routine] = &[
             DEPENDENCY_TRACKING,
             COMMENT,
             AUTO_COMMIT,
-            DEDUP_WINDOW.default(86_400),
+            DEDUP_WINDOW.default(pgaq_storage::QueueSettings::DEFAULT_DEDUP_SECONDS as i32),
             IF_NOT_EXISTS,
             MULTIPLE_CONSUMERS,
             SORT_LIST,

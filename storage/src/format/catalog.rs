@@ -86,13 +86,17 @@ pub struct QueueSettings {
     pub comment: Option<String>,
 }
 
+impl QueueSettings {
+    pub const DEFAULT_DEDUP_SECONDS: u32 = 86_400;
+}
+
 impl Default for QueueSettings {
     fn default() -> QueueSettings {
         QueueSettings {
             max_retries: None,
             retry_delay: Duration::ZERO,
             retention: Duration::ZERO,
-            dedup_window: Duration::from_secs(86_400),
+            dedup_window: Duration::from_secs(QueueSettings::DEFAULT_DEDUP_SECONDS.into()),
             comment: None,
         }
     }

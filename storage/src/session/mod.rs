@@ -12,6 +12,7 @@ mod purge;
 mod roles;
 mod search;
 mod transaction;
+mod types;
 mod waiting;
 
 use std::sync::Arc;

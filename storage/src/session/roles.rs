@@ -1,8 +1,8 @@
-//! Roles, grants and types. As with all administration, each call is durable when it returns.
+//! Roles and grants. As with all administration, each call is durable when it returns.
 
 use super::Session;
 use crate::format::record::{CatalogChange, Privileges, RoleChange};
-use crate::{Name, Privilege, Result, RoleOptions, TypeShape, UserType};
+use crate::{Name, Privilege, Result, RoleOptions};
 
 impl Session {
     async fn change_role(&self, name: &str, change: RoleChange) -> Result<()> {
@@ -37,15 +37,5 @@ impl Session {
     pub async fn revoke(&mut self, grantee: &str, privileges: &[Privilege], queue: Option<&Name>) -> Result<()> {
         let privileges = Privileges { privileges: privileges.to_vec(), queue: queue.cloned() };
         self.change_role(grantee, RoleChange::Revoke(privileges)).await
-    }
-
-    /// Replacing a type with the same shape does nothing, and so succeeds even while it is in use.
-    pub async fn put_type(&mut self, name: &Name, owner: String, shape: TypeShape, replace: bool) -> Result<()> {
-        let ty = UserType { id: self.new_id(), name: name.clone(), owner, shape };
-        self.change_catalog(CatalogChange::PutType { ty, replace }).await
-    }
-
-    pub async fn drop_type(&mut self, name: &Name) -> Result<()> {
-        self.change_catalog(CatalogChange::DropType(name.clone())).await
     }
 }

@@ -5,16 +5,17 @@
 //!
 //! Invariants:
 //! - RocksDB always shows the state after some whole batch, and only one that is synced.
-//! - A read of RocksDB goes through [`Store::current`] or [`Store::current_in`], and so sees every batch that was committed before it began.
+//! - A read of RocksDB goes through [`Store::current`] or [`Store::current_for`], and so sees every batch that was committed before it began.
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rocksdb::{DB, WriteOptions};
 use tokio::sync::Notify;
 
+use super::reader::{Fault, Reach, Read};
 use super::writes::{Writes, net_effect};
 use super::{Store, from_rocksdb};
 use crate::{HashMap, Result};
@@ -115,32 +116,38 @@ impl Store {
     }
 
     /// RocksDB, brought up to date. If that takes more than a moment, this thread's connections are handed over first.
-    #[inline]
     pub(super) fn current(&self) -> Result<&DB> {
-        let version = self.version();
-        if self.deferred.applied.load(Ordering::SeqCst) < version {
+        if !self.catch_up_within(MAX_WAIT_IN_PLACE) {
             // Let the job meet the fault too, and stop the engine.
-            self.catch_up(version).inspect_err(|_| self.deferred.due.notify_one())?;
+            tokio::task::block_in_place(|| self.apply_deferred()).inspect_err(|_| self.deferred.due.notify_one())?;
         }
         Ok(&self.db)
     }
 
-    /// RocksDB, up to date in this key at least.
-    pub(super) fn current_in(&self, key: &[u8]) -> Result<&DB> {
-        let is_behind = self.deferred.applied.load(Ordering::SeqCst) < self.version();
-        if is_behind && self.deferred.may_change(key) { self.current() } else { Ok(&self.db) }
-    }
-
-    fn catch_up(&self, version: u64) -> Result<()> {
-        if let Some(mut turn) = self.deferred.turn.try_lock_for(MAX_WAIT_IN_PLACE)
-            && (self.deferred.applied.load(Ordering::SeqCst) >= version || self.apply(&mut turn, false)?)
+    /// As [`Store::current`], for a read of this reach. If it is of one `key`, only that need be up to date.
+    #[inline]
+    pub(super) fn current_for(&self, reach: Reach, key: Option<&[u8]>) -> Read<&DB> {
+        if self.deferred.applied.load(Ordering::SeqCst) >= self.version()
+            || key.is_some_and(|key| !self.deferred.may_change(key))
+            || (reach == Reach::Memory && self.catch_up_within(Duration::ZERO))
         {
-            return Ok(());
+            return Ok(&self.db);
         }
-        tokio::task::block_in_place(|| self.apply_deferred())
+        match reach {
+            Reach::Memory => Err(Fault::Cold(Some(Box::new(|reader| Ok(reader.store.current().map(|_| true)?))))),
+            Reach::Disk => Ok(self.current()?),
+        }
     }
 
-    /// Returns false if it would have taken long.
+    /// Applies what waits if that is little, and nobody else takes longer than `patience` over it.
+    fn catch_up_within(&self, patience: Duration) -> bool {
+        let version = self.version();
+        let is_current = || self.deferred.applied.load(Ordering::SeqCst) >= version;
+        let apply = |mut turn: MutexGuard<Waiting>| is_current() || matches!(self.apply(&mut turn, false), Ok(true));
+        is_current() || self.deferred.turn.try_lock_for(patience).is_some_and(apply)
+    }
+
+    /// Unless it `may_take_long`, it returns false if there is much, and fails if RocksDB is holding writes back.
     fn apply(&self, taken: &mut Waiting, may_take_long: bool) -> Result<bool> {
         let version = {
             let mut waiting = self.deferred.waiting.lock();
@@ -155,10 +162,7 @@ impl Store {
             let mut options = WriteOptions::default();
             options.disable_wal(true);
             options.set_no_slowdown(!may_take_long);
-            match self.db.write_opt(net_effect(&taken.batches, self.families()), &options) {
-                Err(error) if !may_take_long && error.kind() == rocksdb::ErrorKind::Incomplete => return Ok(false),
-                outcome => outcome.map_err(from_rocksdb)?,
-            }
+            self.db.write_opt(net_effect(&taken.batches, self.families()), &options).map_err(from_rocksdb)?;
         }
         self.deferred.applied.store(version, Ordering::SeqCst);
         taken.batches.clear();

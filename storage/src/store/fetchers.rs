@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use super::Store;
@@ -30,36 +30,33 @@ struct State {
     fetch_time: Duration,
 }
 
-impl State {
-    fn adds_thread(&mut self) -> bool {
-        let backlog = self.fetch_time * self.waiting.len() as u32;
-        let is_short = self.fetch_time > MAX_CACHED_TIME || backlog >= MAX_BACKLOG * self.threads as u32;
-        let adds = is_short && self.threads < MAX_THREADS;
-        self.threads += usize::from(adds);
-        adds
-    }
-}
-
 impl Store {
     /// Returns whether a read in place may now succeed.
     pub(super) async fn fetch(self: &Arc<Self>, fetch: Fetch) -> bool {
         let (done, outcome) = oneshot::channel();
-        let adds_thread = {
+        {
             let mut state = self.fetchers.0.lock();
             state.waiting.push_back((fetch, done));
-            state.adds_thread()
-        };
-        if adds_thread {
-            let store = self.clone();
-            tokio::task::spawn_blocking(move || store.work_through_fetches());
+            self.add_thread_if_short(state);
         }
         outcome.await.unwrap_or(false)
     }
 
-    fn work_through_fetches(&self) {
+    fn add_thread_if_short(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+        let backlog = state.fetch_time * state.waiting.len() as u32;
+        let is_short = state.fetch_time > MAX_CACHED_TIME || backlog >= MAX_BACKLOG * state.threads as u32;
+        if is_short && !state.waiting.is_empty() && state.threads < MAX_THREADS {
+            state.threads += 1;
+            drop(state);
+            let store = self.clone();
+            tokio::task::spawn_blocking(move || store.work_through_fetches());
+        }
+    }
+
+    fn work_through_fetches(self: &Arc<Self>) {
         let mut state = self.fetchers.0.lock();
         while let Some((fetch, done)) = state.waiting.pop_front() {
-            drop(state);
+            self.add_thread_if_short(state);
             let started = Instant::now();
             // The slow read meets any fault or panic again, and reports it.
             let fetch = std::panic::AssertUnwindSafe(|| fetch(self.reader()));

@@ -36,6 +36,7 @@ impl Store {
     /// wrong only about files that hold keys of several ages or windows. What cannot be read counts as live.
     pub fn lapsed_bytes(&self) -> u64 {
         let files = self.db.live_files().into_iter().flatten();
+        // Only what is in table files matters here.
         let (mut keys, mut bytes) = (self.db.raw_iterator_cf(self.family(Family::Dedup)), 0);
         for file in files.filter(|file| file.column_family_name == options::family_name(Family::Dedup)) {
             for end in [file.start_key, file.end_key].into_iter().flatten() {

@@ -174,10 +174,14 @@ pub fn read(data: &Path, flushed: u64, thorough: bool) -> Result<BTreeMap<u64, V
         if thorough || bytes == tag {
             file.read_to_end(&mut bytes)?;
         }
-        let (tags, mut rest) = (memchr::memmem::Finder::new(&tag), &bytes[..]);
+        let (tags, mut rest, mut last) = (memchr::memmem::Finder::new(&tag), &bytes[..], 0);
         while let Some(at) = tags.find(rest) {
             rest = &rest[at + TAG_BYTES..];
             if let Some((number, batch, after)) = record(rest) {
+                // The rest is of an earlier lap.
+                if number < std::mem::replace(&mut last, number) {
+                    break;
+                }
                 batches.extend((number > flushed).then(|| (number, batch.to_vec())));
                 rest = after;
             }

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use crate::{Error, Result};
 
-const MARK_FILE: &str = "mark";
+pub const MARK_FILE: &str = "mark";
 
 pub struct Mark(File);
 
@@ -19,15 +19,16 @@ impl Mark {
         Ok(Mark(File::options().read(true).write(true).create(true).truncate(false).open(directory.join(MARK_FILE))?))
     }
 
-    /// Fails unless a store that has `recovered` so many batches has all that were acknowledged.
-    pub fn check(directory: &Path, recovered: u64) -> Result<()> {
+    /// Fails unless a store that has `recovered` so many batches has all that were acknowledged, and all that
+    /// its log shows were `written`.
+    pub fn check(directory: &Path, recovered: u64, written: u64) -> Result<()> {
         let bytes = match std::fs::read(directory.join(MARK_FILE)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
             bytes => bytes?,
         };
         let mark =
             bytes.first_chunk().map(|batches| u64::from_be_bytes(*batches)).filter(|mark| bytes == encode(*mark));
-        let fault = match mark {
+        let fault = match mark.map(|mark| mark.max(written)) {
             Some(mark) if recovered >= mark => return Ok(()),
             Some(mark) => format!("its log ends at commit {recovered}, but commits up to {mark} were acknowledged"),
             // A first start was cut short before it synced the file, and so before any commit.

@@ -16,7 +16,7 @@ mod options;
 pub mod reader;
 mod reads;
 mod sieve;
-mod writes;
+pub mod writes;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -36,7 +36,7 @@ pub use self::log::FILES as LOG_FILES;
 use self::log::Log;
 use self::mark::Mark;
 use self::mirror::Mirror;
-pub use self::options::MAX_COMPACTION_BYTES;
+pub use self::options::{MAX_COMPACTION_BYTES, working_room_bytes};
 use self::reader::{Reach, Reader};
 use self::sieve::Sieve;
 use crate::format::body::Body;
@@ -170,7 +170,7 @@ impl Store {
         }
     }
 
-    /// Cuts a running [`Store::compact`] short. No write may follow.
+    /// Cuts a running [`Store::compact`] short. No commit may follow.
     pub fn stop_compacting(&self) {
         self.db.cancel_all_background_work(false);
     }

@@ -50,18 +50,21 @@ impl Store {
 
     pub(super) fn open_claimed(directory: &Path, lock: File, tuning: &Tuning, purpose: Purpose) -> Result<Store> {
         let is_new = purpose == Purpose::Write && !directory::has_store(directory)?;
+        // Rebuilt families may be of different moments, so all of the log is replayed over them.
         let flushed = if is_new || purpose == Purpose::Rebuild { 0 } else { inspect(directory, tuning, purpose)? };
         let lapse = Lapse::default();
         let mirror = (purpose != Purpose::Write).then(|| Mirror::of(directory)).transpose()?;
         let mirrored = mirror.as_ref().map(|mirror| mirror.open(tuning, purpose == Purpose::Rebuild)).transpose()?;
-        let flushed = mirrored.as_ref().map_or(flushed, |db| flushed_batches(db).unwrap_or(0));
-
+        if let Some(db) = mirrored.as_ref().filter(|_| purpose == Purpose::Rebuild) {
+            format_of(db, purpose)?;
+        }
         // A store that has lost its list of files looks new, and the mark must refuse it.
-        let mut logged = if is_new { BTreeMap::new() } else { log::read(directory, flushed, !purpose.is_strict())? };
+        let logged = if is_new { BTreeMap::new() } else { log::read(directory, flushed, !purpose.is_strict())? };
         let recovered = (flushed + 1..).take_while(|number| logged.contains_key(number)).last().unwrap_or(flushed);
         if purpose.is_strict() {
-            logged.retain(|number, _| *number <= recovered);
-            Mark::check(directory, recovered)?;
+            // A batch is written only once the one before it is synced, so no torn write leaves a gap.
+            let last_written = logged.last_key_value().map_or(0, |(number, _)| *number);
+            Mark::check(directory, recovered, last_written)?;
         }
         let db = match mirrored {
             Some(db) => db,
@@ -90,7 +93,9 @@ impl Store {
             _lock: lock,
         };
         for batch in logged.into_values() {
-            store.defer(Writes::decode(batch)?);
+            let batch = Writes::decode(batch)?;
+            // A damaged store's table files may have some of it already.
+            store.defer(if purpose.is_strict() { batch } else { batch.repeatable() });
             store.limit_lag()?;
         }
         if purpose == Purpose::Write {
@@ -129,9 +134,7 @@ fn inspect(directory: &Path, tuning: &Tuning, purpose: Purpose) -> Result<u64> {
         .into_iter()
         .partition(|family| present.iter().any(|name| name == family.name()));
     let db = DB::open_cf_descriptors_read_only(&database, &path, families, false).map_err(from_rocksdb)?;
-    let format = db.get(Key::Format.encode()).or_else(|error| if purpose.is_strict() { Err(error) } else { Ok(None) });
-    match format.map_err(from_rocksdb)?.map(|bytes| decode(&bytes)).transpose()? {
-        Some(found) if found > FORMAT_VERSION => Err(Error::NewerFormat { found, supported: FORMAT_VERSION }),
+    match format_of(&db, purpose)? {
         // Opening it for writing would make an empty one.
         Some(_) if !absent.is_empty() => {
             Err(Error::Damaged(format!("it has no column family \"{}\"", absent[0].name())))
@@ -140,6 +143,15 @@ fn inspect(directory: &Path, tuning: &Tuning, purpose: Purpose) -> Result<u64> {
             Err(Error::unusable(directory, "its store was never fully created"))
         }
         _ => flushed_batches(&db).or_else(|error| if purpose.is_strict() { Err(error) } else { Ok(0) }),
+    }
+}
+
+/// Refuses a newer one.
+fn format_of(db: &DB, purpose: Purpose) -> Result<Option<u32>> {
+    let format = db.get(Key::Format.encode()).or_else(|error| if purpose.is_strict() { Err(error) } else { Ok(None) });
+    match format.map_err(from_rocksdb)?.map(|bytes| decode(&bytes)).transpose()? {
+        Some(found) if found > FORMAT_VERSION => Err(Error::NewerFormat { found, supported: FORMAT_VERSION }),
+        format => Ok(format),
     }
 }
 

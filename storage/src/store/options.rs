@@ -22,6 +22,16 @@ pub fn family_name(family: Family) -> &'static str {
     }
 }
 
+fn background_jobs() -> u64 {
+    std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8) as u64)
+}
+
+/// What RocksDB may write before it frees anything. A quarter of its jobs flush, and the others compact.
+pub fn working_room_bytes() -> u64 {
+    let compactions = background_jobs() - (background_jobs() / 4).max(1);
+    (compactions + 1) * MAX_COMPACTION_BYTES
+}
+
 pub fn open(database: &Options, path: &Path, tuning: &Tuning, lapse: Option<&Lapse>) -> Result<DB> {
     DB::open_cf_descriptors(database, path, families(tuning, lapse)).map_err(from_rocksdb)
 }
@@ -35,9 +45,7 @@ pub fn database() -> Options {
     options.set_atomic_flush(true);
     // There is one writer.
     options.set_allow_concurrent_memtable_write(false);
-    options.set_max_background_jobs(
-        std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8) as i32),
-    );
+    options.set_max_background_jobs(background_jobs() as i32);
     // Background writes trickle out, and do not pile up in front of a commit's sync.
     options.set_bytes_per_sync(1 << 20);
     options.set_avoid_unnecessary_blocking_io(true);

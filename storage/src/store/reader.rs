@@ -5,7 +5,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use rocksdb::{DBPinnableSlice, DBRawIterator, ErrorKind, ReadOptions, ReadTier};
+use rocksdb::{DB, DBPinnableSlice, DBRawIterator, ErrorKind, ReadOptions, ReadTier};
 use serde::de::DeserializeOwned;
 
 use super::caches::Recent;
@@ -96,7 +96,7 @@ impl Chunk {
 
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
-    store: &'a Store,
+    pub(super) store: &'a Store,
     reach: Reach,
     snapshot: Option<&'a Snapshot>,
 }
@@ -114,6 +114,10 @@ impl<'a> Reader<'a> {
         self.reach
     }
 
+    fn db(self, key: Option<&[u8]>) -> Read<&'a DB> {
+        if self.snapshot.is_some() { Ok(&self.store.db) } else { self.store.current_for(self.reach, key) }
+    }
+
     fn options(self) -> Result<ReadOptions> {
         let mut options = self.reach.options();
         if let Some(snapshot) = self.snapshot {
@@ -126,8 +130,7 @@ impl<'a> Reader<'a> {
         let at_snapshot = self.snapshot.map(|_| self.options()).transpose()?;
         let options = at_snapshot.as_ref().unwrap_or(&self.store.point_reads[self.reach as usize]);
         let (family, key) = (self.store.family(key.kind().family()), key.encode());
-        let db = if self.snapshot.is_some() { &self.store.db } else { self.store.current_in(&key)? };
-        Ok(db.get_pinned_cf_opt(family, key, options)?)
+        Ok(self.db(Some(&key))?.get_pinned_cf_opt(family, key, options)?)
     }
 
     pub fn get<T: DeserializeOwned>(self, key: Key<'_>) -> Read<Option<T>> {
@@ -140,14 +143,13 @@ impl<'a> Reader<'a> {
         if self.store.sieve.may_have(&key.encode()) { self.get(key) } else { Ok(None) }
     }
 
-    pub(super) fn iterator(self, span: &Span) -> Result<DBRawIterator<'a>> {
+    pub(super) fn iterator(self, span: &Span) -> Read<DBRawIterator<'a>> {
         self.iterator_with(span, self.options()?)
     }
 
-    fn iterator_with(self, span: &Span, mut options: ReadOptions) -> Result<DBRawIterator<'a>> {
+    fn iterator_with(self, span: &Span, mut options: ReadOptions) -> Read<DBRawIterator<'a>> {
         options.set_iterate_upper_bound(span.end.as_slice());
-        let db = if self.snapshot.is_some() { &self.store.db } else { self.store.current()? };
-        Ok(db.raw_iterator_cf_opt(self.store.family(span.family), options))
+        Ok(self.db(None)?.raw_iterator_cf_opt(self.store.family(span.family), options))
     }
 
     /// Shows `each` the keys and values of `span` in order, until it breaks.
@@ -246,16 +248,14 @@ impl<'a> Reader<'a> {
         Ok(self.bytes(Key::Payload(message))?.map(|bytes| Bytes::copy_from_slice(&bytes)))
     }
 
-    pub fn body_walker(self) -> Result<BodyWalker<'a>> {
+    pub fn body_walker(self) -> Read<BodyWalker<'a>> {
         Ok(BodyWalker { keys: self.iterator(&Span::all(Kind::Body))?, last: None })
     }
 }
 
 fn fetch_key(key: Key<'_>) -> Fetch {
     let (family, key) = (key.kind().family(), key.encode());
-    Box::new(move |Reader { store, .. }| {
-        Ok(store.current_in(&key)?.get_pinned_cf(store.family(family), key).map(|_| true)?)
-    })
+    Box::new(move |reader| Ok(reader.db(Some(&key))?.get_pinned_cf(reader.store.family(family), key).map(|_| true)?))
 }
 
 fn fetch_body(run: RunId) -> Fetch {

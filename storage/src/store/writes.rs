@@ -55,6 +55,16 @@ impl Writes {
         Ok(Writes { bytes, count })
     }
 
+    /// The same, with no key taken to be new.
+    pub fn repeatable(&self) -> Writes {
+        let mut writes = Writes::default();
+        for Write { verb, family, key, value } in self.each() {
+            let verb = if verb == Verb::Insert { Verb::Put } else { verb };
+            writes.push(verb, family, key, |bytes| bytes.extend_from_slice(value));
+        }
+        writes
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
         self.each().map(|write| write.key)
     }

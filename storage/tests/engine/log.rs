@@ -64,25 +64,39 @@ async fn a_stop_at_any_point_of_any_lap_loses_nothing() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn records_behind_a_lost_one_do_not_come_back_after_a_later_start() {
+async fn a_gap_is_damage_although_the_mark_is_before_it() {
     let site = site();
     let (engine, mut session) = site.open_with_queue().await;
-    commit(&mut session, b"kept").await;
+    // The mark can be a second behind after a power cut.
     let mark = fs::read(site.path().join("mark")).unwrap();
-    commit(&mut session, &[&b"damaged"[..], &[0; 8000]].concat()).await;
+    commit(&mut session, b"damaged").await;
     commit(&mut session, b"behind it").await;
     engine.close().await.unwrap();
     drop((session, engine));
-    // The mark can be a second behind after a power cut.
     fs::write(site.path().join("mark"), mark).unwrap();
     flip_byte_of(&site.files("log")[0].0, "damaged");
+    assert!(matches!(site.try_open().await, Err(Error::Damaged(_))));
+}
 
-    // This commit has the number of the lost one, and leaves the next in place.
-    let engine = site.open().await;
-    commit(&mut connect(&engine), b"new").await;
+#[tokio::test(flavor = "multi_thread")]
+async fn salvage_that_replays_all_of_the_log_brings_nothing_back() {
+    let (site, salvaged, mut random) = (site(), site(), fastrand::Rng::with_seed(2));
+    let (engine, mut session) = site.open_with_queue().await;
+    let mut expected = Vec::new();
+    for round in 0..100 {
+        expected.push(vec![round; random.usize(..3000)]);
+        commit(&mut session, expected.last().unwrap()).await;
+        if round > 5 {
+            assert!(dequeue_payloads(&mut session, 1).await == [expected.remove(0)]);
+            session.commit().await.unwrap();
+        }
+    }
     engine.close().await.unwrap();
-    drop(engine);
-    assert_eq!(queued(&site).await, [&b"kept"[..], b"new"]);
+    drop((session, engine));
+    fs::remove_file(site.path().join("rocksdb/CURRENT")).unwrap();
+    salvage(&site.path(), &salvaged.path(), &mut |_| {}).unwrap();
+    assert_eq!(check(&salvaged.path(), &mut |_| {}).unwrap().messages, expected.len() as u64);
+    assert!(queued(&salvaged).await == expected);
 }
 
 #[tokio::test(flavor = "multi_thread")]
