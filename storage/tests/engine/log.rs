@@ -80,23 +80,27 @@ async fn a_gap_is_damage_although_the_mark_is_before_it() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn salvage_that_replays_all_of_the_log_brings_nothing_back() {
-    let (site, salvaged, mut random) = (site(), site(), fastrand::Rng::with_seed(2));
-    let (engine, mut session) = site.open_with_queue().await;
-    let mut expected = Vec::new();
-    for round in 0..100 {
-        expected.push(vec![round; random.usize(..3000)]);
-        commit(&mut session, expected.last().unwrap()).await;
-        if round > 5 {
-            assert!(dequeue_payloads(&mut session, 1).await == [expected.remove(0)]);
-            session.commit().await.unwrap();
+    let mut random = fastrand::Rng::with_seed(2);
+    let mixed: Vec<_> = (0..100).map(|_| random.usize(..3000)).collect();
+    // The small message outlasts a lap at the end of its file, and its dequeue does not.
+    let with_stale_end = [vec![12_500, 10, 9000], vec![10_000; 9]].concat();
+    for (sizes, depth) in [(mixed, 6), (with_stale_end, 1)] {
+        let (site, salvaged, mut expected) = (site(), site(), Vec::new());
+        let (engine, mut session) = site.open_with_queue().await;
+        for (number, bytes) in sizes.into_iter().enumerate() {
+            expected.push(vec![number as u8; bytes]);
+            commit(&mut session, &expected[expected.len() - 1]).await;
+            if expected.len() > depth {
+                assert!(dequeue_payloads(&mut session, 1).await == [expected.remove(0)]);
+                session.commit().await.unwrap();
+            }
         }
+        engine.close().await.unwrap();
+        drop((session, engine));
+        fs::remove_file(site.path().join("rocksdb/CURRENT")).unwrap();
+        let kept = salvage(&site.path(), &salvaged.path(), &mut |_| {}).unwrap().kept;
+        assert!(kept.messages == depth as u64 && queued(&salvaged).await == expected, "{kept:?}");
     }
-    engine.close().await.unwrap();
-    drop((session, engine));
-    fs::remove_file(site.path().join("rocksdb/CURRENT")).unwrap();
-    salvage(&site.path(), &salvaged.path(), &mut |_| {}).unwrap();
-    assert_eq!(check(&salvaged.path(), &mut |_| {}).unwrap().messages, expected.len() as u64);
-    assert!(queued(&salvaged).await == expected);
 }
 
 #[tokio::test(flavor = "multi_thread")]
