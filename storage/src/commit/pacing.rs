@@ -5,6 +5,9 @@
 //! records as the last round had merges the groups, which halves the syncs. Nor does a batch end while other connections
 //! keep the thread busy, since their transactions are on the way to a commit.
 //!
+//! On a slow disk the first client to answer would start the next batch alone, and the others would take turns likewise.
+//! So there too a batch waits for them, for a smaller part of a sync.
+//!
 //! Waking a thread also costs a good part of a sync. So while commits follow each other closely, a lone serving thread
 //! keeps polling its sockets between them.
 
@@ -17,7 +20,8 @@ const MAX_IN_PLACE_TIME: Duration = Duration::from_millis(1);
 const MAX_COUNTED_TIME: Duration = Duration::from_millis(20);
 /// A lone committer does not look for company, except once in this many batches.
 const PROBE_PERIOD: u64 = 8;
-const MAX_PATIENCES: u32 = 10;
+/// The wait is spent polling, so it stays short however slow the disk is.
+const MAX_PATIENCE: Duration = Duration::from_micros(500);
 /// A turn of the other connections that takes less than this share of the patience, as a divisor, served nobody.
 const IDLE_TURN_DIVISOR: u32 = 16;
 /// The longest pause between commits that is spent polling.
@@ -38,9 +42,9 @@ pub struct Gathering {
     expected: usize,
     /// Whether to let other connections run once, whatever is expected.
     look_around: bool,
-    /// The longest wait for the next record. The whole wait is at most [`MAX_PATIENCES`] times this.
+    /// The longest wait for the next record.
     patience: Duration,
-    started: Instant,
+    deadline: Instant,
     progress: (usize, Instant),
     turn_began: Instant,
 }
@@ -66,12 +70,15 @@ impl Pacing {
     pub fn begin(&mut self) -> Gathering {
         self.batches += 1;
         let started = Instant::now();
+        let is_fast = self.allows_in_place(0);
+        let (divisor, patiences) = if is_fast { (2, 10) } else { (8, 4) };
+        let patience = (self.commit_time / divisor).min(MAX_PATIENCE);
         Gathering {
-            // Elsewhere records are gathered while the batch before them is written.
-            expected: if self.one_thread && self.allows_in_place(0) { self.expected } else { 0 },
+            // Several threads serve one group while a fast disk syncs the other.
+            expected: if is_fast && !self.one_thread { 0 } else { self.expected },
             look_around: self.expected > 1 || self.batches.is_multiple_of(PROBE_PERIOD),
-            patience: self.commit_time / 2,
-            started,
+            patience,
+            deadline: started + patience * patiences,
             progress: (0, started),
             turn_began: started,
         }
@@ -102,6 +109,6 @@ impl Gathering {
             std::thread::yield_now();
         }
         self.turn_began = Instant::now();
-        now - self.progress.1 < self.patience && now - self.started < MAX_PATIENCES * self.patience
+        now - self.progress.1 < self.patience && now < self.deadline
     }
 }
