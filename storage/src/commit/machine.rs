@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::format::body::Body;
-use crate::format::entry::{Counts, Entry, Header, Tally};
+use crate::format::entry::{Counts, Entry, Group, Header, Phase, Tally};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::{Key, KeyReader, Kind, Span};
 use crate::format::places::Places;
@@ -73,6 +73,19 @@ impl Machine {
             prepared: prepared.into_iter().map(|prepared| (prepared.info.gid.clone(), prepared)).collect(),
             ..Machine::default()
         })
+    }
+
+    /// No window keeps an entry whose messages are all leased, and their acks will soon read it.
+    pub(super) fn share_leased(&self, effects: &Effects, store: &Store) {
+        let is_leased = |group: &Group| matches!(group.state.phase, Phase::Leased { .. });
+        for effect in &effects.lanes {
+            if let LaneChange::Entry { address, entry: Some(entry), .. } = &effect.change
+                && entry.groups.iter().any(is_leased)
+                && let Some(latest) = self.recent_entries.get(address)
+            {
+                store.cache_entry(*address, latest.clone());
+            }
+        }
     }
 
     pub(super) fn queue_named(&self, name: &str) -> Option<&Arc<Queue>> {

@@ -227,6 +227,7 @@ impl Committer {
         let (batch, effects) = applier.finish();
         let bytes = batch.bytes();
         store.commit(batch, effects.totals.batches)?;
+        machine.share_leased(&effects, store);
         core.reserve.note_written(bytes);
         core.publish(effects);
         core.commits.published.fetch_max(store.version(), Ordering::SeqCst);

@@ -68,11 +68,16 @@ impl<K: Copy + Eq + Hash, V: Clone> Recent<K, V> {
         self.written_at(key).store(version + 1, Ordering::SeqCst);
     }
 
+    /// `value` is the key's at `version`, which the store has reached.
+    pub fn insert(&self, key: K, version: u64, value: V) {
+        self.values.insert(key, (version, value));
+    }
+
     /// `version` was taken before this call.
     pub fn get_or_read(&self, key: K, version: u64, read: impl FnOnce() -> Read<V>) -> Read<V> {
         match self.values.get(&key) {
             Some((read_at, value)) if read_at >= self.written_at(key).load(Ordering::SeqCst) => Ok(value),
-            _ => read().inspect(|value| self.values.insert(key, (version, value.clone()))),
+            _ => read().inspect(|value| self.insert(key, version, value.clone())),
         }
     }
 }

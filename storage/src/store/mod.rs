@@ -151,6 +151,11 @@ impl Store {
         self.bodies.insert(run, body);
     }
 
+    /// Only between commits, and by whoever makes them.
+    pub fn cache_entry(&self, address: Address, entry: Arc<Entry>) {
+        self.entries.insert(address, self.version(), Some(entry));
+    }
+
     pub fn evict_body(&self, run: RunId) {
         self.bodies.remove(&run);
     }
