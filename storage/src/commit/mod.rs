@@ -220,7 +220,7 @@ impl Committer {
         let mut outcomes = Vec::with_capacity(records.len());
         for record in records.drain(..) {
             match applier.apply(record) {
-                Err(error @ (Error::Damaged(_) | Error::Io(_))) => return Err(error),
+                Err(error @ (Error::Damaged(_) | Error::Io(_) | Error::Failed(_))) => return Err(error),
                 outcome => outcomes.push(outcome),
             }
         }

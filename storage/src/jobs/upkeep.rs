@@ -8,7 +8,7 @@ use crate::store::Store;
 use crate::{Error, Result};
 
 pub async fn apply(core: &Core) -> Result<()> {
-    on_a_thread(core, Store::deferred_are_due, Store::apply_deferred).await
+    on_a_thread(core, Store::deferred_are_due, Store::keep_up).await
 }
 
 pub async fn flush(core: &Core) -> Result<()> {

@@ -18,7 +18,7 @@ use tokio::sync::Notify;
 use super::reader::{Fault, Reach, Read};
 use super::writes::{Writes, net_effect};
 use super::{Store, from_rocksdb};
-use crate::{HashMap, Result};
+use crate::{Error, HashMap, Result};
 
 /// A write costs RocksDB about as much as this many bytes of value.
 const WRITE_WEIGHT: usize = 2 << 10;
@@ -37,6 +37,8 @@ pub struct Deferred {
     applied: AtomicU64,
     due_weight: usize,
     due: Notify,
+    /// What a reader has met. The job takes it, and stops the engine.
+    fault: Mutex<Option<Error>>,
 }
 
 #[derive(Default)]
@@ -75,8 +77,8 @@ impl Deferred {
     }
 
     pub fn new(due_weight: usize) -> Deferred {
-        let (waiting, keys, turn, committed, applied, due) = Default::default();
-        Deferred { waiting, keys, turn, committed, applied, due_weight, due }
+        let (waiting, keys, turn, committed, applied, due, fault) = Default::default();
+        Deferred { waiting, keys, turn, committed, applied, due_weight, due, fault }
     }
 }
 
@@ -105,21 +107,30 @@ impl Store {
         if is_behind { tokio::task::block_in_place(|| self.apply_deferred()) } else { Ok(()) }
     }
 
-    /// Rings when [`Store::apply_deferred`] is worth calling.
+    /// Rings when [`Store::keep_up`] is worth calling.
     pub fn deferred_are_due(&self) -> &Notify {
         &self.deferred.due
     }
 
-    /// It may block.
-    pub fn apply_deferred(&self) -> Result<()> {
+    /// The job's work. It blocks.
+    pub fn keep_up(&self) -> Result<()> {
+        let fault = self.deferred.fault.lock().take();
+        fault.map_or_else(|| self.apply_deferred(), Err)
+    }
+
+    pub(super) fn apply_deferred(&self) -> Result<()> {
         self.apply(&mut self.deferred.turn.lock(), true).map(drop)
     }
 
     /// RocksDB, brought up to date. If that takes more than a moment, this thread's connections are handed over first.
     pub(super) fn current(&self) -> Result<&DB> {
         if !self.catch_up_within(MAX_WAIT_IN_PLACE) {
-            // Let the job meet the fault too, and stop the engine.
-            tokio::task::block_in_place(|| self.apply_deferred()).inspect_err(|_| self.deferred.due.notify_one())?;
+            tokio::task::block_in_place(|| self.apply_deferred()).map_err(|fault| {
+                let failed = Error::Failed(fault.to_string());
+                *self.deferred.fault.lock() = Some(fault);
+                self.deferred.due.notify_one();
+                failed
+            })?;
         }
         Ok(&self.db)
     }

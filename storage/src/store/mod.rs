@@ -199,7 +199,10 @@ pub struct Snapshot(Arc<OwnedSnapshot>);
 impl Snapshot {
     pub(crate) fn new(store: Arc<Store>) -> Snapshot {
         Snapshot(Arc::new(OwnedSnapshot::new(store, |store| {
-            store.current().map(DB::snapshot).map_err(|error| error.to_string())
+            store
+                .current()
+                .map(DB::snapshot)
+                .map_err(|error| if let Error::Failed(cause) = error { cause } else { error.to_string() })
         })))
     }
 }

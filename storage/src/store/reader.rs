@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
     fn options(self) -> Result<ReadOptions> {
         let mut options = self.reach.options();
         if let Some(snapshot) = self.snapshot {
-            options.set_snapshot(snapshot.0.borrow_dependent().as_ref().map_err(|cause| Error::Io(cause.clone()))?);
+            options.set_snapshot(snapshot.0.borrow_dependent().as_ref().map_err(|cause| Error::Failed(cause.clone()))?);
         }
         Ok(options)
     }
