@@ -5,7 +5,8 @@
 //!
 //! Invariants:
 //! - RocksDB always shows the state after some whole batch, and only one that is synced.
-//! - A read of RocksDB goes through [`Store::current`] or [`Store::current_for`], and so sees every batch that was committed before it began.
+//! - A read of RocksDB goes through [`Store::current`] or [`Store::current_for`], and so sees every batch that was
+//!   committed before it began.
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering};
