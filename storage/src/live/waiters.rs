@@ -13,9 +13,9 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::HashMap;
 use crate::read::filter::FilterKey;
 use crate::read::pattern::{Pattern, Shape};
+use crate::{HashMap, HashSet};
 
 /// More removers than this are woken at once, since the last would wait too long for its turn.
 pub const MAX_RELAY: usize = 16;
@@ -71,8 +71,8 @@ impl Line {
         if removes { &mut self.removers } else { &mut self.watchers }
     }
 
-    fn count(&self) -> usize {
-        self.removers.len() + self.watchers.len()
+    fn is_empty(&self) -> bool {
+        self.removers.is_empty() && self.watchers.is_empty()
     }
 }
 
@@ -81,6 +81,8 @@ type Lines = HashMap<Option<Arc<str>>, Line>;
 
 #[derive(Default)]
 pub struct Waiters {
+    /// Also of those who have been woken to look, and so are in no line.
+    tickets: HashSet<u64>,
     any_correlation: Lines,
     /// Patterns without `%`, which an arrival finds by look-up.
     whole: HashMap<Pattern, Lines>,
@@ -96,7 +98,7 @@ impl Waiters {
     }
 
     pub fn count(&self) -> usize {
-        self.all_lines().map(Line::count).sum()
+        self.tickets.len()
     }
 
     pub fn want_correlations(&self) -> bool {
@@ -105,6 +107,7 @@ impl Waiters {
 
     /// Puts `waiter` in its line, and returns how many other lines an arrival wakes together with that one.
     pub fn join(&mut self, waiter: &Waiter) -> usize {
+        self.tickets.insert(waiter.ticket);
         let lines = match &waiter.filter.pattern {
             None => &mut self.any_correlation,
             Some(pattern) => match pattern.shape() {
@@ -121,6 +124,7 @@ impl Waiters {
     }
 
     pub fn leave(&mut self, waiter: &Waiter, pass_on: bool) {
+        self.tickets.remove(&waiter.ticket);
         let FilterKey { pattern, condition } = &waiter.filter;
         let lines = match pattern {
             None => Some(&mut self.any_correlation),
@@ -135,7 +139,7 @@ impl Waiters {
             {
                 next.ring();
             }
-            if line.count() == 0 {
+            if line.is_empty() {
                 lines.remove(condition);
             }
         }
@@ -204,5 +208,23 @@ impl Drop for Woken {
         } else {
             self.removers.iter().for_each(|(_, signal)| signal.ring());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_waiter_counts_while_it_is_awake_to_look() {
+        let waiter = Waiter { ticket: 1, filter: FilterKey::default(), removes: true, signal: Arc::default() };
+        let mut waiters = Waiters::default();
+        waiters.join(&waiter);
+        waiters.wake(std::iter::empty(), &mut Woken::default());
+        assert_eq!(waiters.count(), 1);
+        waiters.join(&waiter);
+        assert_eq!(waiters.count(), 1);
+        waiters.leave(&waiter, false);
+        assert_eq!(waiters.count(), 0);
     }
 }
