@@ -16,10 +16,11 @@ use crate::format::entry::{Entry, Phase, Shelf, Tally};
 use crate::format::ids::{Address, Position, UNCOMMITTED};
 use crate::format::keys::{KeyReader, Span};
 use crate::format::places::Places;
-use crate::format::record::{Consumer, NewRun};
+use crate::format::record::Consumer;
+use crate::live::pending::{OwnWork, PendingRun};
 use crate::store::Snapshot;
 use crate::store::reader::{BodyWalker, Chunk, Read, Reader};
-use crate::{Access, HashMap, MessageId, Name, Privilege, Queue, QueueTable, Result, Role};
+use crate::{Access, MessageId, Name, Privilege, Queue, QueueTable, Result, Role};
 
 /// Entries read ahead, over all of a queue's consumers.
 const READ_AHEAD: usize = 512;
@@ -28,13 +29,6 @@ const DEEP_MESSAGES: u64 = 10_000;
 const MAX_MERGED_PRIORITIES: usize = 128;
 /// A batch ends once its messages keep this much in memory.
 const BATCH_BYTES: usize = 8 << 20;
-
-/// A transaction's uncommitted enqueues and removals.
-#[derive(Default)]
-pub struct OwnWork {
-    pub runs: Vec<NewRun>,
-    pub removed: HashMap<Address, Places>,
-}
 
 /// What one query reads.
 #[derive(Clone)]
@@ -212,7 +206,7 @@ impl Merge {
     fn add_own(&mut self, view: &View, request: &ScanRequest) {
         let (now, live) = (view.core.clock.now(), view.core.queue_by_id(self.queue.id));
         let subscribed = |consumer: &Consumer| live.as_ref().is_some_and(|queue| queue.lane(consumer).is_ok());
-        for (index, NewRun { outline, .. }) in view.own.runs.iter().enumerate() {
+        for (index, PendingRun { outline, .. }) in view.own.runs.iter().enumerate() {
             if outline.queue != self.queue.id || request.id.is_some_and(|id| id.run() != outline.id) {
                 continue;
             }
@@ -291,9 +285,9 @@ struct RowReader<'a> {
 impl RowReader<'_> {
     fn read(&mut self, queue: &Arc<Queue>, position: Position, claims: &[Claim], rows: &mut Vec<Message>) -> Read<()> {
         let own = position.uncommitted_run().and_then(|index| self.view.own.runs.get(index));
-        let unwritten = own.and_then(|run| run.contents.as_ref());
+        let unwritten = own.and_then(PendingRun::contents);
         let reader = if own.is_some() { self.latest } else { self.reader };
-        let body = match (unwritten, own) {
+        let body = match (&unwritten, own) {
             (Some(contents), _) => Some(contents.body.clone()),
             (None, Some(run)) => reader.body(run.outline.id)?,
             (None, None) => self.bodies.body(claims[0].1.run)?,
@@ -307,9 +301,9 @@ impl RowReader<'_> {
         let ranks: &[Option<u8>] = if every_claim { &[None] } else { &[Some(0), Some(1), Some(2)] };
         for rank in ranks {
             for (consumer, entry) in claims {
-                let removed = self.view.own.removed.get(&Address { consumer: consumer.id, position });
+                let removed = self.view.own.marks(Address { consumer: consumer.id, position }).removed;
                 let places = entry.places_where(|state| rank.is_none_or(|rank| rank == progress(state.phase)));
-                let places = (places & wanted) - removed.copied().unwrap_or_default();
+                let places = (places & wanted) - removed;
                 if places.is_empty() {
                     continue;
                 }
@@ -319,7 +313,7 @@ impl RowReader<'_> {
                 let (queue, consumer, entry, body) = (queue.clone(), consumer.clone(), entry.clone(), body.clone());
                 let with_payloads = self.request.payloads;
                 let source = Source { queue, consumer, position, entry, body, with_payloads, lease_token: None };
-                source.read(reader, places, unwritten, rows)?;
+                source.read(reader, places, unwritten.as_ref(), rows)?;
             }
         }
         if claims.len() > 1 {

@@ -6,7 +6,6 @@ mod enqueue;
 mod leases;
 mod navigation;
 pub mod options;
-mod pending;
 pub mod prepared;
 mod purge;
 mod roles;
@@ -14,8 +13,6 @@ mod search;
 mod transaction;
 mod types;
 mod waiting;
-
-use std::sync::Arc;
 
 use self::navigation::Cursor;
 use self::options::Visibility;
@@ -124,7 +121,7 @@ impl Session {
             core: self.engine.core().clone(),
             access: self.access.clone(),
             snapshot,
-            own: Arc::new(self.transactions.current.own_work()),
+            own: self.transactions.current.own_work(),
         }
     }
 }

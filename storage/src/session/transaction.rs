@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::pending::PendingRun;
 use crate::engine::Core;
 use crate::format::body::{BodyBuilder, Contents};
 use crate::format::entry::Entry;
@@ -17,8 +16,8 @@ use crate::format::record::{Action, Change, NewKey, Record, Work};
 use crate::live::budget::Share;
 use crate::live::guards::{Hold, KeyLock, Membership};
 use crate::live::locks::Owner;
+use crate::live::pending::{Marks, OwnWork, PendingRun};
 use crate::live::queue::{LiveQueue, QueueState};
-use crate::read::scan::OwnWork;
 use crate::{Clock, Error, HashMap, Limits, MessageId, Name, Result, Timestamp};
 
 /// Steps' worth of memory that a connection keeps between transactions.
@@ -61,20 +60,12 @@ struct OnQueue {
     has_enqueued: bool,
 }
 
-/// What the transaction has done to one entry.
-#[derive(Clone, Copy, Default)]
-pub struct Marks {
-    pub locked: Places,
-    pub removed: Places,
-}
-
 pub struct Transaction {
     pub owner: Arc<Owner>,
     journal: Vec<Step>,
-    runs: Vec<PendingRun>,
+    own: Arc<OwnWork>,
     runs_opened: u64,
     queues: HashMap<Id, OnQueue>,
-    marks: HashMap<Address, Marks>,
     keys: HashMap<Id, HashMap<Arc<str>, MessageId>>,
     size: Size,
     /// The bytes of runs from `staged_runs` on, which are in memory.
@@ -94,10 +85,9 @@ impl Transaction {
         Transaction {
             owner,
             journal: Vec::new(),
-            runs: Vec::new(),
+            own: Arc::default(),
             runs_opened,
             queues: HashMap::default(),
-            marks: HashMap::default(),
             keys: HashMap::default(),
             size: Size::default(),
             buffered: Share::new(&core.buffered),
@@ -149,8 +139,12 @@ impl Transaction {
         }
     }
 
+    fn runs_mut(&mut self) -> &mut Vec<PendingRun> {
+        &mut Arc::make_mut(&mut self.own).runs
+    }
+
     pub fn run(&mut self, index: usize) -> &mut PendingRun {
-        &mut self.runs[index]
+        &mut self.runs_mut()[index]
     }
 
     pub fn last_run(&self, queue: Id) -> Option<usize> {
@@ -158,9 +152,10 @@ impl Transaction {
     }
 
     pub fn open_run(&mut self, id: RunId, queue: Id, builder: BodyBuilder) -> usize {
-        let index = self.runs.len();
+        let index = self.own.runs.len();
         self.runs_opened += 1;
-        self.runs.push(PendingRun::new(id, queue, self.runs_opened, builder));
+        let run = PendingRun::new(id, queue, self.runs_opened, builder);
+        self.runs_mut().push(run);
         if let Some(on) = self.queues.get_mut(&queue) {
             (on.last_run, on.has_enqueued) = (Some(index), true);
         }
@@ -178,7 +173,7 @@ impl Transaction {
     }
 
     pub fn marks(&self, address: Address) -> Marks {
-        self.marks.get(&address).copied().unwrap_or_default()
+        self.own.marks(address)
     }
 
     pub fn record_change(&mut self, change: Change, hold: Option<Hold>) {
@@ -187,11 +182,12 @@ impl Transaction {
     }
 
     fn mark(&mut self, Change { address, action, .. }: Change, update: impl FnOnce(&mut Places)) {
-        let marks = self.marks.entry(address).or_default();
+        let all = &mut Arc::make_mut(&mut self.own).marks;
+        let marks = all.entry(address).or_default();
         update(if action == Action::Lock { &mut marks.locked } else { &mut marks.removed });
         let Marks { locked, removed } = *marks;
         if (locked | removed).is_empty() {
-            self.marks.remove(&address);
+            all.remove(&address);
         }
         if (locked - removed).is_empty() {
             self.locked.remove(&address);
@@ -208,9 +204,9 @@ impl Transaction {
     pub fn index_own_runs(&mut self, queue: Id, clock: &dyn Clock) -> u64 {
         if self.queues.get(&queue).is_some_and(|on| on.has_enqueued) {
             self.indexed_at = clock.now();
-            for index in self.indexed_runs..self.runs.len() {
-                self.runs[index].close();
-                self.own_runs.insert(self.runs[index].outline.id, index);
+            for index in self.indexed_runs..self.own.runs.len() {
+                self.run(index).close();
+                self.own_runs.insert(self.own.runs[index].outline.id, index);
                 self.indexed_runs += 1;
                 self.reindex(index);
             }
@@ -219,12 +215,12 @@ impl Transaction {
     }
 
     fn reindex(&mut self, index: usize) {
-        let Some(run) = self.runs.get(index).filter(|_| index < self.indexed_runs) else { return };
+        let Some(run) = self.own.runs.get(index).filter(|_| index < self.indexed_runs) else { return };
         for claim in &run.outline.claims {
             for (priority, mut entry) in run.outline.entries(claim.places, UNCOMMITTED + run.ordinal, self.indexed_at) {
                 let position = Position::new(priority, UNCOMMITTED + index as u64);
                 let address = Address { consumer: claim.consumer.id, position };
-                entry.remove(self.marks.get(&address).map_or(Places::NONE, |marks| marks.removed));
+                entry.remove(self.own.marks(address).removed);
                 // Expiration counts from a commit that has not happened.
                 entry.groups.iter_mut().for_each(|group| group.state.expires_at = None);
                 if entry.groups.is_empty() {
@@ -254,18 +250,17 @@ impl Transaction {
     /// Where a message that this transaction has enqueued sorts.
     pub fn own_position(&self, id: MessageId) -> Option<Position> {
         let index = *self.own_runs.get(&id.run())?;
-        let cohort = self.runs[index].outline.cohorts.iter().find(|cohort| cohort.places.contains(id.place()))?;
+        let cohort = self.own.runs[index].outline.cohorts.iter().find(|cohort| cohort.places.contains(id.place()))?;
         Some(Position::new(cohort.sort_priority, UNCOMMITTED + index as u64))
     }
 
     /// The contents of the run at `position`, if they are not in the store.
     pub fn unwritten(&self, position: Position) -> Option<Contents> {
-        self.runs.get(position.uncommitted_run()?)?.contents()
+        self.own.runs.get(position.uncommitted_run()?)?.contents()
     }
 
-    pub fn own_work(&self) -> OwnWork {
-        let removed = self.marks.iter().map(|(address, marks)| (*address, marks.removed));
-        OwnWork { runs: self.runs.iter().map(PendingRun::to_new_run).collect(), removed: removed.collect() }
+    pub fn own_work(&self) -> Arc<OwnWork> {
+        self.own.clone()
     }
 
     /// Whether so much is in memory that it should be staged.
@@ -277,9 +272,10 @@ impl Transaction {
     /// Writes the contents of every run to the store, in records of a bounded size.
     pub async fn stage(&mut self, core: &Core) -> Result<()> {
         let record_bytes = core.services.tuning.stage_bytes;
-        while self.staged_runs < self.runs.len() {
+        while self.staged_runs < self.own.runs.len() {
             let (mut record, mut bytes) = (Vec::new(), 0);
-            while let Some(run) = self.runs.get_mut(self.staged_runs).filter(|_| bytes <= 2 * record_bytes) {
+            let runs = &mut Arc::make_mut(&mut self.own).runs;
+            while let Some(run) = runs.get_mut(self.staged_runs).filter(|_| bytes <= 2 * record_bytes) {
                 self.staged_runs += 1;
                 if let Some(contents) = run.stage() {
                     bytes += contents.bytes();
@@ -293,8 +289,8 @@ impl Transaction {
     }
 
     pub fn work(&mut self) -> Work {
-        self.runs.iter_mut().for_each(PendingRun::close);
-        let mut work = Work { runs: self.runs.iter().map(PendingRun::to_new_run).collect(), ..Work::default() };
+        self.runs_mut().iter_mut().for_each(PendingRun::close);
+        let mut work = Work { runs: self.own.runs.iter().map(PendingRun::to_new_run).collect(), ..Work::default() };
         for step in &self.journal {
             match step {
                 Step::Joined(Membership { queue, .. }) => {
@@ -326,9 +322,16 @@ impl Transaction {
     /// Lets go of everything, after a commit.
     fn clear(&mut self) {
         self.journal.clear();
-        self.runs.clear();
+        match Arc::get_mut(&mut self.own) {
+            Some(OwnWork { runs, marks }) => {
+                runs.clear();
+                runs.shrink_to(KEPT_CAPACITY);
+                marks.clear();
+                marks.shrink_to(KEPT_CAPACITY);
+            }
+            None => self.own = Arc::default(),
+        }
         self.queues.clear();
-        self.marks.clear();
         self.keys.clear();
         self.locked.clear();
         self.own_entries.clear();
@@ -336,9 +339,7 @@ impl Transaction {
         (self.size, self.staged_runs, self.indexed_runs) = (Size::default(), 0, 0);
         self.buffered.set(0);
         self.journal.shrink_to(KEPT_CAPACITY);
-        self.runs.shrink_to(KEPT_CAPACITY);
         self.queues.shrink_to(KEPT_CAPACITY);
-        self.marks.shrink_to(KEPT_CAPACITY);
     }
 
     pub async fn roll_back_to(&mut self, core: &Core, steps: usize) -> Result<()> {
@@ -369,7 +370,7 @@ impl Transaction {
                 Step::Joined(membership) => drop(self.queues.remove(&membership.queue.id)),
                 Step::Opened => work.abandoned.extend(self.pop_run()),
                 Step::Appended { run, places, .. } => {
-                    self.runs[*run].withdraw(*places);
+                    self.run(*run).withdraw(*places);
                     self.reindex(*run);
                 }
                 Step::Changed(change, _) => {
@@ -390,10 +391,10 @@ impl Transaction {
 
     /// Returns the run's id if it had been staged.
     fn pop_run(&mut self) -> Option<RunId> {
-        let run = self.runs.pop()?;
+        let run = self.runs_mut().pop()?;
         self.own_runs.remove(&run.outline.id);
-        self.indexed_runs = self.indexed_runs.min(self.runs.len());
-        self.staged_runs = self.staged_runs.min(self.runs.len());
+        self.indexed_runs = self.indexed_runs.min(self.own.runs.len());
+        self.staged_runs = self.staged_runs.min(self.own.runs.len());
         if let Some(on) = self.queues.get_mut(&run.outline.queue) {
             on.last_run = None;
         }

@@ -1,18 +1,39 @@
-//! A run that its transaction has not committed yet.
+//! What a transaction has enqueued and taken, and not committed yet.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::format::body::{Body, BodyBuilder, Contents};
-use crate::format::ids::{Id, RunId};
+use crate::format::ids::{Address, Id, RunId};
 use crate::format::places::{MAX_PLACES, Places};
 use crate::format::record::{Claim, Cohort, Consumer, NewRun, Outline};
-use crate::{NewMessage, Timestamp, Tuning};
+use crate::{HashMap, NewMessage, Timestamp, Tuning};
 
 /// A run with large payloads is closed at this many times the size of a body, since it is freed only as a whole.
 const APART_FACTOR: usize = 8;
 
+/// Queries share it with their transaction, which copies it only to change it while one of them is still open.
+#[derive(Clone, Default)]
+pub struct OwnWork {
+    pub runs: Vec<PendingRun>,
+    pub marks: HashMap<Address, Marks>,
+}
+
+/// What the transaction has done to one entry.
+#[derive(Clone, Copy, Default)]
+pub struct Marks {
+    pub locked: Places,
+    pub removed: Places,
+}
+
+impl OwnWork {
+    pub fn marks(&self, address: Address) -> Marks {
+        self.marks.get(&address).copied().unwrap_or_default()
+    }
+}
+
+#[derive(Clone)]
 pub struct PendingRun {
     pub outline: Outline,
     /// Counts the runs that the connection has opened, so that a navigation snapshot can leave out later ones.
@@ -22,6 +43,7 @@ pub struct PendingRun {
     apart_bytes: usize,
 }
 
+#[derive(Clone)]
 enum RunBody {
     Open(BodyBuilder),
     Closed(Arc<Body>),
