@@ -16,9 +16,10 @@ pub struct Counted {
 }
 
 pub async fn take(caller: &Caller) -> Result<Vec<Counted>, Failure> {
-    let stats = caller.engine().stats(&caller.access).await?;
+    let engine = caller.engine();
+    let stats = engine.stats(&caller.access, &engine.queues()).await?;
     let counted = |consumers: &[ConsumerStats]| {
-        Some(Counted { queue: caller.engine().queue(&consumers[0].queue)?, consumers: consumers.to_vec() })
+        Some(Counted { queue: engine.queue(&consumers[0].queue)?, consumers: consumers.to_vec() })
     };
     Ok(stats.chunk_by(|a, b| a.queue == b.queue).filter_map(counted).collect())
 }

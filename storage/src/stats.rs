@@ -46,15 +46,15 @@ pub struct HoldInfo {
 }
 
 impl Engine {
-    fn live_queues(&self, is_wanted: impl Fn(&Queue) -> bool) -> Vec<Arc<LiveQueue>> {
-        self.core().registry.read().by_id.values().filter(|queue| is_wanted(&queue.definition())).cloned().collect()
+    fn live_queues(&self, queues: &[Arc<Queue>], is_wanted: impl Fn(&Queue) -> bool) -> Vec<Arc<LiveQueue>> {
+        queues.iter().filter(|queue| is_wanted(queue)).filter_map(|queue| self.core().queue_by_id(queue.id)).collect()
     }
 
     /// A row for each queue and consumer, and one with no consumer for a queue that has none yet.
-    pub async fn stats(&self, access: &Access) -> Result<Vec<ConsumerStats>> {
+    pub async fn stats(&self, access: &Access, queues: &[Arc<Queue>]) -> Result<Vec<ConsumerStats>> {
         self.core().settled().await;
         let mut rows = Vec::new();
-        for queue in self.live_queues(|queue| access.may_see(queue)) {
+        for queue in self.live_queues(queues, |queue| access.may_see(queue)) {
             let first = rows.len();
             for (consumer, mut row) in counted(&queue) {
                 if row.ready > 0 && queue.refill(&consumer).await.is_ok() {
@@ -73,15 +73,15 @@ impl Engine {
     }
 
     /// What open and prepared transactions hold.
-    pub fn holds(&self, access: &Access) -> Vec<HoldInfo> {
-        let queues = self.live_queues(|queue| access.may(Privilege::Dequeue, queue));
+    pub fn holds(&self, access: &Access, queues: &[Arc<Queue>]) -> Vec<HoldInfo> {
+        let queues = self.live_queues(queues, |queue| access.may(Privilege::Dequeue, queue));
         queues.iter().flat_map(|queue| list_holds(queue, usize::MAX)).collect()
     }
 
     /// The leased messages that are not among [`Engine::holds`]. It reads the entries of consumers that have any.
-    pub async fn leases(&self, access: &Access) -> Result<Vec<HoldInfo>> {
+    pub async fn leases(&self, access: &Access, queues: &[Arc<Queue>]) -> Result<Vec<HoldInfo>> {
         let mut rows = Vec::new();
-        for queue in self.live_queues(|queue| access.may(Privilege::Dequeue, queue)) {
+        for queue in self.live_queues(queues, |queue| access.may(Privilege::Dequeue, queue)) {
             add_leases(&queue, usize::MAX, &mut rows).await?;
         }
         Ok(rows)

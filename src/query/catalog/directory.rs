@@ -8,6 +8,7 @@ use pgaq_storage::{Access, Engine, QueueTable};
 use pgaq_values::Type;
 
 use super::procedures::Procedure;
+use super::table::{Keys, names};
 use super::{AQ, BOOTSTRAP_ROLE, INFORMATION_SCHEMA, PG_CATALOG, PUBLIC, SystemTable, TABLES, oid};
 use crate::context::Context;
 use crate::messages::{self, Field};
@@ -112,12 +113,29 @@ impl Relation {
 
 /// The built-in relations, and the others that the caller may read, by OID.
 pub(super) fn relations(cx: &Context) -> &BTreeMap<u32, Relation> {
-    cx.directory.relations.get_or_init(|| {
-        let may_read = |table: &QueueTable| cx.access().is_ok_and(|access| cx.engine().may_read_table(access, table));
-        let queue_tables = cx.engine().tables().into_iter().filter(|table| may_read(table));
-        let own = queue_tables.flat_map(|table| [Relation::QueueTable(table.clone()), Relation::ConsumerView(table)]);
-        TABLES.iter().map(Relation::System).chain(own).map(|relation| (relation.oid(), relation)).collect()
-    })
+    cx.directory.relations.get_or_init(|| by_oid(cx, TABLES.iter(), cx.engine().tables()))
+}
+
+/// As [`relations`], but perhaps only those whose names or OIDs are among `keys`.
+pub(super) fn relations_among(cx: &Context, keys: Keys<'_>) -> Vec<Relation> {
+    let Some(keys) = keys else { return relations(cx).values().cloned().collect() };
+    let names = names(keys);
+    let built_in = TABLES.iter().filter(|table| names.contains(table.name));
+    let tables = names.iter().filter_map(|name| Some(messages::find_queue_table(cx.engine(), None, name)?.0));
+    let mut found = by_oid(cx, built_in, tables.collect());
+    let oids = keys.iter().filter_map(|key| u32::try_from(key.as_i64()?).ok());
+    found.extend(oids.filter_map(|oid| Some((oid, relations(cx).get(&oid)?.clone()))));
+    found.into_values().collect()
+}
+
+fn by_oid(
+    cx: &Context,
+    built_in: impl Iterator<Item = &'static SystemTable>,
+    mut tables: Vec<Arc<QueueTable>>,
+) -> BTreeMap<u32, Relation> {
+    tables.retain(|table| cx.access().is_ok_and(|access| cx.engine().may_read_table(access, table)));
+    let own = tables.into_iter().flat_map(|table| [Relation::QueueTable(table.clone()), Relation::ConsumerView(table)]);
+    built_in.map(Relation::System).chain(own).map(|relation| (relation.oid(), relation)).collect()
 }
 
 /// Finds a relation as a query would.

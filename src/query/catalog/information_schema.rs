@@ -3,9 +3,9 @@
 use pgaq_storage::Access;
 use pgaq_values::{Result, Type};
 
-use super::directory::{Relation, relations, schemas};
+use super::directory::{Relation, relations_among, schemas};
 use super::procedures::{self, Procedure};
-use super::table::{Record, Records, SystemTable, collected, record};
+use super::table::{Keys, Record, Records, SystemTable, collected, record};
 use super::{INFORMATION_SCHEMA, PG_CATALOG};
 use crate::context::Context;
 
@@ -24,21 +24,21 @@ pub(super) fn tables() -> Vec<SystemTable> {
              user_defined_type_schema:name user_defined_type_name:name is_insertable_into:varchar=NO
              is_typed:varchar=NO commit_action:varchar",
         )
-        .from(all_tables),
+        .keyed(&["table_name"], all_tables),
         SystemTable::view(
             "views",
             "table_catalog:name=postgres table_schema:name table_name:name view_definition:varchar
              check_option:varchar=NONE is_updatable:varchar=NO is_insertable_into:varchar=NO
              is_trigger_updatable:varchar=NO is_trigger_deletable:varchar=NO is_trigger_insertable_into:varchar=NO",
         )
-        .from(views),
+        .keyed(&["table_name"], views),
         SystemTable::view(
             "table_privileges",
             "grantor:name grantee:name table_catalog:name=postgres table_schema:name table_name:name
              privilege_type:varchar=SELECT is_grantable:varchar=NO with_hierarchy:varchar=NO",
         )
-        .from(privileges),
-        SystemTable::view("columns", COLUMNS).from(columns),
+        .keyed(&["table_name"], privileges),
+        SystemTable::view("columns", COLUMNS).keyed(&["table_name"], columns),
         SystemTable::view("routines", ROUTINES).from(routines),
         SystemTable::view("parameters", PARAMETERS).from(parameters),
     ];
@@ -94,26 +94,26 @@ const EMPTY: &[(&str, &str)] = &[
       event_object_schema:name event_object_table:name action_statement:varchar action_timing:varchar"),
 ];
 
-fn all_tables(cx: &Context) -> Result<Records> {
-    collected(relations(cx).values().map(|relation| {
+fn all_tables(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+    collected(relations_among(cx, keys).iter().map(|relation| {
         let kind = if relation.is_view() { "VIEW" } else { "BASE TABLE" };
         record! { table_schema: relation.schema(), table_name: relation.name(), table_type: kind }
     }))
 }
 
-fn views(cx: &Context) -> Result<Records> {
-    collected(relations(cx).values().filter(|relation| relation.is_view()).map(|view| {
+fn views(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+    collected(relations_among(cx, keys).iter().filter(|relation| relation.is_view()).map(|view| {
         record! { table_schema: view.schema(), table_name: view.name(), view_definition: view.definition() }
     }))
 }
 
 /// A reader of a queue table is shown to itself and to whoever manages the table.
-fn privileges(cx: &Context) -> Result<Records> {
+fn privileges(cx: &Context, keys: Keys<'_>) -> Result<Records> {
     let (caller, engine) = (cx.access()?, cx.engine());
     let roles = engine.roles();
     let grantees: Vec<_> =
         roles.iter().filter(|role| !role.superuser).filter_map(|it| engine.access(&it.name)).collect();
-    collected(relations(cx).values().flat_map(|relation| {
+    collected(relations_among(cx, keys).iter().flat_map(|relation| {
         let owner = relation.owner();
         let is_everyones = matches!(relation, Relation::System(_)) && !relation.name().starts_with("dba_");
         let others =
@@ -126,9 +126,8 @@ fn privileges(cx: &Context) -> Result<Records> {
     }))
 }
 
-fn columns(cx: &Context) -> Result<Records> {
-    let relations: Vec<Relation> = relations(cx).values().cloned().collect();
-    Ok(Box::new(relations.into_iter().flat_map(|relation| {
+fn columns(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+    Ok(Box::new(relations_among(cx, keys).into_iter().flat_map(|relation| {
         let columns = relation.columns().into_iter().zip(1..);
         columns.map(move |((name, ty), position)| column(&relation, name, ty, position))
     })))

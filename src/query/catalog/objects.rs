@@ -2,8 +2,8 @@
 
 use pgaq_values::Result;
 
-use super::directory::{Relation, relations, role_oid, schema_oid, schemas};
-use super::table::{Records, SystemTable, collected, record};
+use super::directory::{relations, relations_among, role_oid, schema_oid, schemas};
+use super::table::{Keys, Records, SystemTable, collected, record};
 use super::types::Layout;
 use super::{DATABASE, oid, procedures};
 use crate::context::Context;
@@ -65,7 +65,7 @@ fn relation_tables() -> Vec<SystemTable> {
              relispopulated:bool=t relreplident:char=d relispartition:bool relrewrite:oid relfrozenxid:xid=0
              relminmxid:xid=0 relacl:text[] reloptions:text[] relpartbound",
         )
-        .from(classes),
+        .keyed(&["relname", "oid"], classes),
         SystemTable::table(
             1249,
             "pg_attribute",
@@ -75,26 +75,29 @@ fn relation_tables() -> Vec<SystemTable> {
              attinhcount:int2=0 attcollation:oid attstattarget:int2 attacl:text[] attoptions:text[]
              attfdwoptions:text[] attmissingval:text[]",
         )
-        .from(attributes),
+        .keyed(&["attrelid"], attributes),
         SystemTable::view(
             "pg_tables",
             "schemaname:name tablename:name tableowner:name tablespace:name hasindexes:bool hasrules:bool
              hastriggers:bool rowsecurity:bool",
         )
-        .from(|cx| {
-            let tables = relations(cx).values().filter(|relation| !relation.is_view());
+        .keyed(&["tablename"], |cx, keys| {
+            let tables = relations_among(cx, keys).into_iter().filter(|relation| !relation.is_view());
             collected(tables.map(|t| record! { schemaname: t.schema(), tablename: t.name(), tableowner: t.owner() }))
         }),
-        SystemTable::view("pg_views", "schemaname:name viewname:name viewowner:name definition").from(|cx| {
-            collected(relations(cx).values().filter(|relation| relation.is_view()).map(|view| {
-                record! {
-                    schemaname: view.schema(),
-                    viewname: view.name(),
-                    viewowner: view.owner(),
-                    definition: view.definition(),
-                }
-            }))
-        }),
+        SystemTable::view("pg_views", "schemaname:name viewname:name viewowner:name definition").keyed(
+            &["viewname"],
+            |cx, keys| {
+                collected(relations_among(cx, keys).iter().filter(|relation| relation.is_view()).map(|view| {
+                    record! {
+                        schemaname: view.schema(),
+                        viewname: view.name(),
+                        viewowner: view.owner(),
+                        definition: view.definition(),
+                    }
+                }))
+            },
+        ),
     ]
 }
 
@@ -130,8 +133,8 @@ fn role_tables() -> Vec<SystemTable> {
     ]
 }
 
-fn classes(cx: &Context) -> Result<Records> {
-    collected(relations(cx).values().map(|relation| {
+fn classes(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+    collected(relations_among(cx, keys).iter().map(|relation| {
         record! {
             oid: relation.oid(),
             relname: relation.name(),
@@ -143,9 +146,8 @@ fn classes(cx: &Context) -> Result<Records> {
     }))
 }
 
-fn attributes(cx: &Context) -> Result<Records> {
-    let relations: Vec<Relation> = relations(cx).values().cloned().collect();
-    Ok(Box::new(relations.into_iter().flat_map(|relation| {
+fn attributes(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+    Ok(Box::new(relations_among(cx, keys).into_iter().flat_map(|relation| {
         relation.columns().into_iter().zip(1i16..).map(move |((name, ty), number)| {
             let layout = Layout::of(ty);
             record! {

@@ -7,7 +7,7 @@ use pgaq_storage::{Access, PayloadType, Queue, QueueTable};
 use pgaq_values::Result;
 
 use super::AQ;
-use super::table::{Records, SystemTable, collected, record};
+use super::table::{Keys, Records, SystemTable, collected, names, record};
 use crate::context::Context;
 use crate::messages::upper;
 use crate::permit::denied;
@@ -21,15 +21,21 @@ pub(super) fn tables() -> Vec<SystemTable> {
     use Scope::{All, Dba, User};
     vec![
         SystemTable::view("dual", "dummy=X").from(|_| collected([record! {}])),
-        SystemTable::view("user_queues", QUEUES).from(|cx| queues(cx, User)),
-        SystemTable::view("all_queues", QUEUES).from(|cx| queues(cx, All)),
-        SystemTable::view("dba_queues", QUEUES).from(|cx| queues(cx, Dba)),
-        SystemTable::view("user_queue_tables", QUEUE_TABLES).from(|cx| queue_tables(cx, User)),
-        SystemTable::view("all_queue_tables", QUEUE_TABLES).from(|cx| queue_tables(cx, All)),
-        SystemTable::view("dba_queue_tables", QUEUE_TABLES).from(|cx| queue_tables(cx, Dba)),
-        SystemTable::view("user_queue_subscribers", SUBSCRIBERS).from(|cx| subscribers(cx, User)),
-        SystemTable::view("all_queue_subscribers", SUBSCRIBERS).from(|cx| subscribers(cx, All)),
-        SystemTable::view("dba_queue_subscribers", SUBSCRIBERS).from(|cx| subscribers(cx, Dba)),
+        SystemTable::view("user_queues", QUEUES).keyed(&["name"], |cx, keys| queues(cx, keys, User)),
+        SystemTable::view("all_queues", QUEUES).keyed(&["name"], |cx, keys| queues(cx, keys, All)),
+        SystemTable::view("dba_queues", QUEUES).keyed(&["name"], |cx, keys| queues(cx, keys, Dba)),
+        SystemTable::view("user_queue_tables", QUEUE_TABLES)
+            .keyed(&["queue_table"], |cx, keys| queue_tables(cx, keys, User)),
+        SystemTable::view("all_queue_tables", QUEUE_TABLES)
+            .keyed(&["queue_table"], |cx, keys| queue_tables(cx, keys, All)),
+        SystemTable::view("dba_queue_tables", QUEUE_TABLES)
+            .keyed(&["queue_table"], |cx, keys| queue_tables(cx, keys, Dba)),
+        SystemTable::view("user_queue_subscribers", SUBSCRIBERS)
+            .keyed(&["queue_name"], |cx, keys| subscribers(cx, keys, User)),
+        SystemTable::view("all_queue_subscribers", SUBSCRIBERS)
+            .keyed(&["queue_name"], |cx, keys| subscribers(cx, keys, All)),
+        SystemTable::view("dba_queue_subscribers", SUBSCRIBERS)
+            .keyed(&["queue_name"], |cx, keys| subscribers(cx, keys, Dba)),
         SystemTable::view(
             "stats",
             "queue consumer ready:int8 delayed:int8 in_flight:int8 dead:int8 waiters:int8 oldest_ready_age:float8
@@ -37,14 +43,14 @@ pub(super) fn tables() -> Vec<SystemTable> {
         )
         .in_schema(AQ)
         .described("Counters, one row per queue and consumer")
-        .from(stats),
+        .keyed(&["queue"], stats),
         SystemTable::view(
             "holds",
             "queue consumer msgid:bytea pid:int4 held_since:timestamptz lease_until:timestamptz",
         )
         .in_schema(AQ)
         .described("One row per message that a transaction or a lease holds")
-        .from(holds),
+        .keyed(&["queue"], holds),
     ]
 }
 
@@ -71,20 +77,28 @@ impl Scope {
         self != Scope::User || table.spec.owner == access.name()
     }
 
-    fn queues(self, cx: &Context) -> Result<Vec<Arc<Queue>>> {
+    fn queues(self, cx: &Context, keys: Keys<'_>) -> Result<Vec<Arc<Queue>>> {
         let access = self.access(cx)?;
-        Ok(cx.engine().queues().into_iter().filter(|it| self.admits(access, &it.table) && access.may_see(it)).collect())
+        let queues = queues_among(cx, keys).into_iter();
+        Ok(queues.filter(|it| self.admits(access, &it.table) && access.may_see(it)).collect())
     }
+}
+
+fn queues_among(cx: &Context, keys: Keys<'_>) -> Vec<Arc<Queue>> {
+    let Some(keys) = keys else { return cx.engine().queues() };
+    let mut queues: Vec<_> = names(keys).iter().filter_map(|name| cx.engine().queue(name)).collect();
+    queues.sort_by_key(|queue| queue.id);
+    queues
 }
 
 pub(super) fn yes_or_no(truth: bool) -> &'static str {
     if truth { "YES" } else { "NO" }
 }
 
-fn queues(cx: &Context, scope: Scope) -> Result<Records> {
+fn queues(cx: &Context, keys: Keys<'_>, scope: Scope) -> Result<Records> {
     // For ever is the value of dbms_aqadm.infinite, so that it can be given back to alter_queue.
     let seconds = |length: Duration| if length == Duration::MAX { -1.0 } else { length.as_secs_f64() };
-    collected(scope.queues(cx)?.iter().map(|queue| {
+    collected(scope.queues(cx, keys)?.iter().map(|queue| {
         let settings = &queue.settings;
         record! {
             owner: upper(&queue.table.spec.owner),
@@ -103,10 +117,11 @@ fn queues(cx: &Context, scope: Scope) -> Result<Records> {
     }))
 }
 
-fn queue_tables(cx: &Context, scope: Scope) -> Result<Records> {
+fn queue_tables(cx: &Context, keys: Keys<'_>, scope: Scope) -> Result<Records> {
     let access = scope.access(cx)?;
     let shows = |table: &QueueTable| scope.admits(access, table) && cx.engine().may_see_table(access, table);
-    collected(cx.engine().tables().iter().filter(|table| shows(table)).map(|table| {
+    let named = |keys| names(keys).iter().filter_map(|name| cx.engine().table(name)).collect();
+    collected(keys.map_or_else(|| cx.engine().tables(), named).iter().filter(|table| shows(table)).map(|table| {
         let payload = &table.spec.payload_type;
         let object_type = match payload {
             PayloadType::Raw | PayloadType::Json => None,
@@ -125,8 +140,8 @@ fn queue_tables(cx: &Context, scope: Scope) -> Result<Records> {
     }))
 }
 
-fn subscribers(cx: &Context, scope: Scope) -> Result<Records> {
-    collected(scope.queues(cx)?.iter().flat_map(|queue| {
+fn subscribers(cx: &Context, keys: Keys<'_>, scope: Scope) -> Result<Records> {
+    collected(scope.queues(cx, keys)?.iter().flat_map(|queue| {
         queue.subscribers.iter().map(|subscriber| {
             record! {
                 owner: upper(&queue.table.spec.owner),
@@ -139,9 +154,9 @@ fn subscribers(cx: &Context, scope: Scope) -> Result<Records> {
     }))
 }
 
-fn stats(cx: &Context) -> Result<Records> {
+fn stats(cx: &Context, keys: Keys<'_>) -> Result<Records> {
     let count = |count: u64| i64::try_from(count).unwrap_or(i64::MAX);
-    collected(cx.block_on(cx.engine().stats(cx.access()?))?.iter().map(|stats| {
+    collected(cx.block_on(cx.engine().stats(cx.access()?, &queues_among(cx, keys)))?.iter().map(|stats| {
         record! {
             queue: &*stats.queue,
             consumer: stats.consumer.as_deref(),
@@ -157,9 +172,9 @@ fn stats(cx: &Context) -> Result<Records> {
     }))
 }
 
-fn holds(cx: &Context) -> Result<Records> {
-    let access = cx.access()?;
-    let all = cx.engine().holds(access).into_iter().chain(cx.block_on(cx.engine().leases(access))?);
+fn holds(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+    let (engine, access, queues) = (cx.engine(), cx.access()?, queues_among(cx, keys));
+    let all = engine.holds(access, &queues).into_iter().chain(cx.block_on(engine.leases(access, &queues))?);
     Ok(Box::new(all.map(|hold| {
         record! {
             queue: &*hold.queue,

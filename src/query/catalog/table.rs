@@ -1,5 +1,6 @@
 //! How a built-in relation is declared, and how its rows are made.
 
+use std::collections::BTreeSet;
 use std::mem;
 
 use pgaq_values::{Formatting, Result, Type, Value};
@@ -13,7 +14,19 @@ pub(super) type Record = Vec<(&'static str, Value)>;
 /// Rows are made as they are read, since `pg_attribute` has 29 for each queue table.
 pub(super) type Records = Box<dyn Iterator<Item = Record> + Send>;
 
-type Source = fn(&Context) -> Result<Records>;
+/// The values that a query's conditions hold a key column to, if they do. Other rows may be listed too.
+pub(crate) type Keys<'a> = Option<&'a [Value]>;
+
+enum Source {
+    Whole(fn(&Context) -> Result<Records>),
+    /// With the key columns.
+    Keyed(&'static [&'static str], fn(&Context, Keys<'_>) -> Result<Records>),
+}
+
+/// The names among `keys`, as the engine spells them.
+pub(super) fn names(keys: &[Value]) -> BTreeSet<String> {
+    keys.iter().filter_map(Value::as_str).map(str::to_lowercase).collect()
+}
 
 /// `record! { oid: 5, datname: "postgres" }`
 macro_rules! record {
@@ -70,8 +83,21 @@ impl SystemTable {
         SystemTable { comment: Some(comment), ..self }
     }
 
-    pub(super) fn from(self, source: Source) -> SystemTable {
-        SystemTable { source: Some(source), ..self }
+    pub(super) fn from(self, source: fn(&Context) -> Result<Records>) -> SystemTable {
+        SystemTable { source: Some(Source::Whole(source)), ..self }
+    }
+
+    /// For a relation that grows with the queues, so that a query for one of them need not list them all.
+    pub(super) fn keyed(
+        self,
+        columns: &'static [&'static str],
+        source: fn(&Context, Keys<'_>) -> Result<Records>,
+    ) -> SystemTable {
+        SystemTable { source: Some(Source::Keyed(columns, source)), ..self }
+    }
+
+    pub(crate) fn is_key(&self, position: usize) -> bool {
+        matches!(self.source, Some(Source::Keyed(columns, _)) if columns.contains(&self.columns[position].name))
     }
 
     pub(crate) fn columns(&self) -> Vec<(&'static str, Type)> {
@@ -88,8 +114,13 @@ impl SystemTable {
         &'static self,
         cx: &Context,
         wanted: &[usize],
+        keys: Keys<'_>,
     ) -> Result<Box<dyn Iterator<Item = Vec<Value>> + Send>> {
-        let records = self.source.map_or_else(|| collected([]), |source| source(cx))?;
+        let records = match self.source {
+            None => collected([]),
+            Some(Source::Whole(source)) => source(cx),
+            Some(Source::Keyed(_, source)) => source(cx, keys),
+        }?;
         let wanted: Vec<&SystemColumn> = wanted.iter().map(|&position| &self.columns[position]).collect();
         Ok(Box::new(records.map(move |mut record| {
             debug_assert!(record.iter().all(|(name, _)| self.columns.iter().any(|column| column.name == *name)));

@@ -121,11 +121,15 @@ impl Frame {
             Node::Messages { table, per_consumer, conjuncts } => {
                 scan::messages(self, relation, table, *per_consumer, conjuncts, demand)?
             }
-            Node::System(table) => scan::system(self, relation, table, demand)?,
+            Node::System(table) => scan::system(self, relation, table, &[], demand)?,
             Node::Series(calls) => scan::series(self, relation, calls, demand)?,
             Node::Working(id) => scan::working(self, relation, *id)?,
             Node::Filter { input, conjuncts } => {
-                streaming::filter(self, self.open(input, whole)?, conjuncts, demand.rows)
+                let rows = match input.node() {
+                    Node::System(table) => scan::system(self, input, table, conjuncts, whole)?,
+                    _ => self.open(input, whole)?,
+                };
+                streaming::filter(self, rows, conjuncts, demand.rows)
             }
             Node::Extend { input, scalars } => streaming::extend(self, relation, input, scalars, demand)?,
             Node::Lookup { direct: Some(direct), .. } if stored::goes_direct(self, direct, demand)? => {

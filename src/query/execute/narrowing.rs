@@ -29,9 +29,14 @@ impl Narrowing {
         field: impl Fn(&Scalar) -> Option<Field>,
         is_given: impl Fn(&Scalar) -> bool,
     ) -> Result<Narrowing> {
+        use Field::{Consumer, Correlation, Death, Id, OriginalQueue, Queue, State, StateName};
+        let is_key = |side: &Scalar| {
+            matches!(field(side), Some(Queue | Id | Correlation | Consumer | State | StateName | OriginalQueue | Death))
+        };
         let mut narrowing = Narrowing::default();
         for conjunct in conjuncts {
-            match allowed(frame, conjunct, &field, &is_given)? {
+            let allowed = allowed(frame, conjunct, is_key, &is_given)?;
+            match allowed.and_then(|(column, values)| Some((field(&column)?, values))) {
                 Some((_, values)) if values.is_empty() => return Ok(Narrowing { is_empty: true, ..narrowing }),
                 Some((field, values)) => narrowing.hold(field, &values),
                 None => {}
@@ -79,17 +84,13 @@ impl Narrowing {
     }
 }
 
-/// The field that a condition holds to a list of values, as `=`, `IN` and `= ANY` do, and those that are not NULL.
-fn allowed(
+/// The key that a condition holds to a list of values, as `=`, `IN` and `= ANY` do, and those that are not NULL.
+pub(super) fn allowed(
     frame: &Frame,
     conjunct: &Scalar,
-    field: &impl Fn(&Scalar) -> Option<Field>,
-    is_given: &impl Fn(&Scalar) -> bool,
-) -> Result<Option<(Field, Vec<Value>)>> {
-    use Field::{Consumer, Correlation, Death, Id, OriginalQueue, Queue, State, StateName};
-    let is_key = |side: &Scalar| {
-        matches!(field(side), Some(Queue | Id | Correlation | Consumer | State | StateName | OriginalQueue | Death))
-    };
+    is_key: impl Fn(&Scalar) -> bool + Copy,
+    is_given: impl Fn(&Scalar) -> bool,
+) -> Result<Option<(Scalar, Vec<Value>)>> {
     let is_given = |side: &Scalar| is_given(side) && !side.is_volatile();
     let (column, mut values) = match (conjunct.equates(is_key, is_given), conjunct.op(), conjunct.arguments()) {
         (Some((column, given)), ..) => (column, vec![frame.evaluate(&given, Row::None)?]),
@@ -102,7 +103,7 @@ fn allowed(
         _ => return Ok(None),
     };
     values.retain(|value| !value.is_null());
-    Ok(field(&column).map(|field| (field, values)))
+    Ok(Some((column, values)))
 }
 
 fn shows(value: &Value, state: MessageState) -> bool {

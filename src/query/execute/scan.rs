@@ -1,16 +1,17 @@
 //! The sources of rows.
 
 use pgaq_storage::{Scan, ScanRequest};
-use pgaq_values::{Result, Value};
+use pgaq_values::{Result, Type, Value};
 
 use super::batch::{BATCH_ROWS, Batch, FIRST_BATCH_ROWS, gather};
+use super::narrowing::allowed;
 use super::streaming::sift;
 use super::{Batches, Demand, Frame, Narrowing, Row, reading};
 use crate::catalog::SystemTable;
 use crate::function::{Body, RowIterator};
 use crate::messages::{self, Field};
 use crate::relation::{Attribute, Call, Node, Relation};
-use crate::scalar::{ColumnId, Scalar};
+use crate::scalar::{ColumnId, Op, Scalar};
 
 /// The positions of the attributes that are wanted.
 fn positions(relation: &Relation, columns: &[ColumnId]) -> Vec<usize> {
@@ -26,13 +27,25 @@ pub(super) fn values(frame: &Frame, relation: &Relation, demand: Demand) -> Batc
     frame.pack(relation.attributes().to_vec(), (0..demand.rows).map_while(row))
 }
 
+/// The caller applies `conjuncts`.
 pub(super) fn system(
     frame: &Frame,
     relation: &Relation,
     table: &'static SystemTable,
+    conjuncts: &[Scalar],
     demand: Demand,
 ) -> Result<Batches> {
-    let rows = table.rows(&frame.cx, &positions(relation, demand.columns))?;
+    let is_key = |side: &Scalar| {
+        let column = match (side.op(), side.arguments()) {
+            (Op::Cast, [name]) if (name.ty(), side.ty()) == (Type::Name, Type::Text) => name,
+            (Op::Cast, [oid]) if oid.ty().is_oid() && side.ty().is_oid() => oid,
+            _ => side,
+        };
+        positions(relation, column.as_column().as_slice()).iter().any(|&at| table.is_key(at))
+    };
+    let mut lists = conjuncts.iter().map(|conjunct| allowed(frame, conjunct, is_key, |side| !side.reads(relation)));
+    let keys = lists.find_map(Result::transpose).transpose()?.map(|(_, values)| values);
+    let rows = table.rows(&frame.cx, &positions(relation, demand.columns), keys.as_deref())?;
     Ok(frame.pack(demand.of(relation), rows.take(demand.rows).map(Ok)))
 }
 

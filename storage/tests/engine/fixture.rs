@@ -208,6 +208,6 @@ async fn describe_messages(session: &Session, text: &mut String) {
             writeln!(text, "{place:?} {sent:?} {fate:?}").unwrap();
         }
     }
-    let stats = session.engine().stats(session.access()).await.unwrap();
+    let stats = session.engine().stats(session.access(), &session.engine().queues()).await.unwrap();
     stats.iter().for_each(|row| writeln!(text, "{row:?}").unwrap());
 }

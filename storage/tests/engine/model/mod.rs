@@ -469,7 +469,7 @@ impl World<'_> {
         }
         for stats in self
             .engine()
-            .stats(&owner(self.engine()))
+            .stats(&owner(self.engine()), &self.engine().queues())
             .await
             .unwrap()
             .iter()
