@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use pgaq_query::catalog::BOOTSTRAP_ROLE;
 use pgaq_storage::Engine;
 
 use super::{ServeError, open_store};
-use crate::session::{SUPERUSER, scram};
+use crate::session::scram;
 
 const PASSWORD_FILE: &str = "password";
 
@@ -18,7 +19,7 @@ pub async fn ensure(engine: &Engine, directory: &Path, given: Option<&str>) -> R
     if !engine.roles().iter().any(|role| role.superuser) {
         return set_password(engine, directory, given).await;
     }
-    let verifier = engine.role(SUPERUSER).and_then(|role| role.verifier.clone());
+    let verifier = engine.role(BOOTSTRAP_ROLE).and_then(|role| role.verifier.clone());
     let is_current = |password: &str| verifier.as_ref().is_some_and(|kept| scram::is_password_of(kept, password));
     if given.is_some_and(|password| !is_current(password)) {
         tracing::warn!("PGAQ_PASSWORD is ignored: it counts only at the first start, and in \"pgaq reset-password\"");
@@ -49,7 +50,7 @@ async fn set_password(engine: &Engine, directory: &Path, given: Option<&str>) ->
             (password, Some(path))
         }
     };
-    engine.set_superuser(SUPERUSER, scram::verifier(&password)?).await?;
+    engine.set_superuser(BOOTSTRAP_ROLE, scram::verifier(&password)?).await?;
     Ok(file)
 }
 

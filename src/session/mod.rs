@@ -58,9 +58,6 @@ pub use shared::Shared;
 use statements::Statements;
 use transaction::{State, Transaction};
 
-pub const DATABASE: &str = pgaq_query::catalog::DATABASE;
-pub const SUPERUSER: &str = pgaq_query::catalog::BOOTSTRAP_ROLE;
-
 /// Of a channel, a cursor or a savepoint. A channel may name a qualifier, a queue and a consumer.
 const MAX_NAME_BYTES: usize = 320;
 /// Replies are sent once this much is buffered, unless they must wait for a commit.

@@ -6,6 +6,7 @@ use std::task::Poll;
 
 use bytes::{Buf, Bytes};
 use pgaq_storage::Interrupt;
+use pgaq_values::limits::MAX_ARRAY_ELEMENTS;
 use pgaq_values::{Error, Kind, Result, Type, Value};
 use smallvec::SmallVec;
 use tokio::time::Instant;
@@ -18,9 +19,8 @@ use crate::session::{Formats, Prepared, Reply, SMALL_BYTES, Session, aside_if};
 
 /// Scanning, decoding and storing a message past this size takes too long for a serving thread.
 const LARGE_MESSAGE_BYTES: usize = 512 << 10;
-/// What an element of a decoded array takes beside its content, and past how many its decoder gives up.
+/// What an element of a decoded array takes beside its content.
 const ELEMENT_BYTES: usize = 64;
-const MAX_ELEMENTS: usize = pgaq_values::limits::MAX_ARRAY_ELEMENTS;
 
 pub struct Connection<'a> {
     session: &'a mut Session,
@@ -275,9 +275,9 @@ fn decoded_bytes(bind: &Bind<'_>, prepared: &Prepared, message_bytes: usize) -> 
         Some(bytes) if prepared.parameters()[index].element().is_some() => {
             if bind.parameter_formats.is_binary(index) {
                 // The count follows the dimensions, a flag and the element type.
-                bytes.get(12..16).map_or(0, |mut count| count.get_u32() as usize).min(MAX_ELEMENTS)
+                bytes.get(12..16).map_or(0, |mut count| count.get_u32() as usize).min(MAX_ARRAY_ELEMENTS)
             } else {
-                memchr::memchr_iter(b',', bytes).take(MAX_ELEMENTS).count()
+                memchr::memchr_iter(b',', bytes).take(MAX_ARRAY_ELEMENTS).count()
             }
         }
         _ => 0,

@@ -6,6 +6,7 @@ use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use pgaq_query::catalog::DATABASE;
 use pgaq_storage::{Access, Interrupt, Interruption};
 use pgaq_values::{Error, Kind, Result};
 use pgwire::api::auth::sasl::scram::ScramServerAuth;
@@ -20,7 +21,7 @@ use super::output::Output;
 use super::request::violation;
 use super::tls::Tls;
 use crate::session::scram::{self, Claim};
-use crate::session::{Client, DATABASE, Memory, Session, Shared};
+use crate::session::{Client, Memory, Session, Shared};
 
 /// The prefix of start-up parameters that ask for protocol extensions.
 const EXTENSION_PREFIX: &str = "_pq_.";

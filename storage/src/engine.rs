@@ -23,8 +23,8 @@ use crate::live::locks::{Blocker, Owner, WaitGraph};
 use crate::live::queue::LiveQueue;
 use crate::live::registry::Registry;
 use crate::session::prepared::Parked;
+use crate::store::Store;
 use crate::store::open::Purpose;
-use crate::store::{LOG_FILES, Store};
 use crate::{
     Access, Clock, Config, Error, HashSet, Interrupt, Interruption, Latency, Limits, Name, Observer, PreparedInfo,
     Queue, QueueTable, Result, Role, Session, Snapshot, UserType, jobs,
@@ -303,9 +303,8 @@ fn recover(Config { directory, clock, limits, tuning }: Config) -> Result<(Arc<C
     let store = Arc::new(Store::open(&directory, &tuning, Purpose::Write)?);
     store.let_keys_lapse(clock.clone());
     let reserve = Reserve::new(directory, limits.free_disk_bytes);
-    let log_bytes = (LOG_FILES * tuning.log_bytes) as u64;
-    if tuning.prime_log && reserve.measure() > limits.free_disk_bytes.saturating_add(log_bytes) {
-        store.prime_log()?;
+    if tuning.prime_log {
+        store.prime(reserve.measure().saturating_sub(limits.free_disk_bytes))?;
     }
     let machine = Machine::load(store.reader())?;
     let (commits, inbox) = Commits::new(store.version());

@@ -1,13 +1,13 @@
 //! The queue engine of pgaq: transactional queues on RocksDB, with no SQL and no sockets.
 //!
 //! A [`Session`] gathers a transaction in memory and hands it to the committer as one record. The committer
-//! applies waiting records to one RocksDB batch, syncs it, and only then publishes the effects to the
+//! applies waiting records to one batch, syncs that to the log, and only then publishes the effects to the
 //! in-memory heads of the queues, from which dequeues are served.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `format` | Everything that is stored: keys, values and the commit record |
-//! | `store` | RocksDB: opening, writing, reading |
+//! | `store` | The log and RocksDB: opening, writing, reading |
 //! | `commit` | The only writer: records in, synced batches and effects out |
 //! | `live` | What is in memory: each consumer's head, holds and waiters |
 //! | `read` | Messages, searches and snapshot scans |
@@ -19,6 +19,7 @@
 //! The engine needs a multi-threaded tokio runtime. To cancel a call, fire its [`Interrupt`] and keep polling.
 
 mod access;
+mod average;
 mod care;
 mod clock;
 mod commit;

@@ -32,12 +32,11 @@ use self::pacing::{MAX_IN_PLACE_WEIGHT, Pacing};
 use self::watchdog::Watchdog;
 use crate::engine::Core;
 use crate::format::record::{NewRun, Prepared, Record, Work};
+use crate::store::WRITE_WEIGHT;
 use crate::{Error, Result};
 
 /// A batch takes no more records once it has this much work, in the units of [`weight`].
 const MAX_BATCH_WEIGHT: usize = 16 << 20;
-/// An index entry costs about as much as this many bytes of payload.
-const ENTRY_WEIGHT: usize = 2 << 10;
 
 #[expect(clippy::large_enum_variant, reason = "all but one are commits")]
 enum Request {
@@ -249,15 +248,15 @@ fn weight(record: &Record, machine: &Machine) -> usize {
             machine.prepared.get(gid).map_or(0, |prepared| work_weight(&prepared.work))
         }
         Record::Stage(runs) => runs.iter().map(|(_, contents)| contents.bytes()).sum(),
-        Record::Catalog { .. } | Record::Superuser { .. } | Record::Trim { .. } => ENTRY_WEIGHT,
+        Record::Catalog { .. } | Record::Superuser { .. } | Record::Trim { .. } => WRITE_WEIGHT,
         Record::Sweep { .. } => MAX_IN_PLACE_WEIGHT + 1,
     }
 }
 
 fn work_weight(work: &Work) -> usize {
     let runs = work.runs.iter().map(|NewRun { outline, contents }| {
-        outline.claims.len() * outline.cohorts.len() * ENTRY_WEIGHT
-            + contents.as_ref().map_or(ENTRY_WEIGHT, |contents| contents.bytes())
+        outline.claims.len() * outline.cohorts.len() * WRITE_WEIGHT
+            + contents.as_ref().map_or(WRITE_WEIGHT, |contents| contents.bytes())
     });
-    runs.sum::<usize>() + (work.changes.len() + work.keys.len() + work.abandoned.len()) * ENTRY_WEIGHT
+    runs.sum::<usize>() + (work.changes.len() + work.keys.len() + work.abandoned.len()) * WRITE_WEIGHT
 }

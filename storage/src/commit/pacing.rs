@@ -13,11 +13,12 @@
 
 use std::time::{Duration, Instant};
 
+use crate::average::Average;
+
 /// A heavier batch is not committed on a thread that serves connections.
 pub const MAX_IN_PLACE_WEIGHT: usize = 1 << 20;
 /// Nor is any while commits take longer than this on average. One stall is enough to raise the average past it.
 const MAX_IN_PLACE_TIME: Duration = Duration::from_millis(1);
-const MAX_COUNTED_TIME: Duration = Duration::from_millis(20);
 /// A lone committer does not look for company, except once in this many batches.
 const PROBE_PERIOD: u64 = 8;
 /// The wait is spent polling, so it stays short however slow the disk is.
@@ -28,8 +29,8 @@ const IDLE_TURN_DIVISOR: u32 = 16;
 const MAX_LINGER: Duration = Duration::from_micros(200);
 
 pub struct Pacing {
-    /// A moving average of how long light batches take.
-    commit_time: Duration,
+    /// Of light batches.
+    commit_time: Average,
     /// The records of the last batch, and those that came while it was written.
     expected: usize,
     batches: u64,
@@ -52,11 +53,11 @@ pub struct Gathering {
 impl Pacing {
     pub fn new() -> Pacing {
         let one_thread = tokio::runtime::Handle::current().metrics().num_workers() == 1;
-        Pacing { commit_time: Duration::ZERO, expected: 1, batches: 0, one_thread, last_pause: Duration::MAX }
+        Pacing { commit_time: Average::WARY, expected: 1, batches: 0, one_thread, last_pause: Duration::MAX }
     }
 
     pub fn allows_in_place(&self, weight: usize) -> bool {
-        weight <= MAX_IN_PLACE_WEIGHT && self.commit_time <= MAX_IN_PLACE_TIME
+        weight <= MAX_IN_PLACE_WEIGHT && self.commit_time.get() <= MAX_IN_PLACE_TIME
     }
 
     pub fn lingers(&self, since: Instant) -> bool {
@@ -72,7 +73,7 @@ impl Pacing {
         let started = Instant::now();
         let is_fast = self.allows_in_place(0);
         let (divisor, patiences) = if is_fast { (2, 10) } else { (8, 4) };
-        let patience = (self.commit_time / divisor).min(MAX_PATIENCE);
+        let patience = (self.commit_time.get() / divisor).min(MAX_PATIENCE);
         Gathering {
             // Several threads serve one group while a fast disk syncs the other.
             expected: if is_fast && !self.one_thread { 0 } else { self.expected },
@@ -87,7 +88,7 @@ impl Pacing {
     pub fn note(&mut self, committers: usize, weight: usize, took: Duration) {
         self.expected = committers;
         if weight <= MAX_IN_PLACE_WEIGHT {
-            self.commit_time = (self.commit_time * 15 + took.min(MAX_COUNTED_TIME)) / 16;
+            self.commit_time.note(took);
         }
     }
 }

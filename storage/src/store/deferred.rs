@@ -21,8 +21,8 @@ use super::writes::{Writes, net_effect};
 use super::{Store, from_rocksdb};
 use crate::{Error, HashMap, Result};
 
-/// A write costs RocksDB about as much as this many bytes of value.
-const WRITE_WEIGHT: usize = 2 << 10;
+/// Writing a key costs about as much as this many bytes of value.
+pub const WRITE_WEIGHT: usize = 2 << 10;
 /// At this many times the weight that calls the job, commits wait for it.
 const MAX_LAG: usize = 4;
 /// How long a thread that serves connections waits for another that is applying batches.

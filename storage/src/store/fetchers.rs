@@ -2,49 +2,70 @@
 //!
 //! What the kernel has cached takes less time to fetch than a thread takes to wake, so one thread then works through many
 //! fetches. Once they have to wait for the disk, each gets a thread.
+//!
+//! A lone serving thread means that there are few cores, and its own would stand idle while its clients wait. So it
+//! takes a share of a burst itself, for as long as no fetch has been slow.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::Store;
 use super::reader::Fetch;
+use crate::average::Average;
 
 pub const MAX_THREADS: usize = 32;
 /// How long the fetches that wait may be expected to keep each thread busy.
 const MAX_BACKLOG: Duration = Duration::from_micros(400);
 /// Fetches that take longer than this on average are waiting for the disk.
 const MAX_CACHED_TIME: Duration = Duration::from_micros(150);
+/// With this many waiting, another thread has enough to go on with.
+const BURST: usize = 2;
 
-#[derive(Default)]
 pub struct Fetchers(Mutex<State>);
 
-#[derive(Default)]
 struct State {
     waiting: VecDeque<(Fetch, oneshot::Sender<bool>)>,
     threads: usize,
-    /// A moving average.
-    fetch_time: Duration,
+    /// It makes little of a thread's losing its core now and then.
+    usual_time: Average,
+    wary_time: Average,
+}
+
+impl Fetchers {
+    pub fn new() -> Fetchers {
+        let (usual_time, wary_time) = (Average::capped(MAX_BACKLOG), Average::WARY);
+        Fetchers(Mutex::new(State { waiting: VecDeque::new(), threads: 0, usual_time, wary_time }))
+    }
 }
 
 impl Store {
     /// Returns whether a read in place may now succeed.
     pub(super) async fn fetch(self: &Arc<Self>, fetch: Fetch) -> bool {
-        let (done, outcome) = oneshot::channel();
-        {
+        let outcome = {
             let mut state = self.fetchers.0.lock();
+            let is_cached_burst = state.waiting.len() >= BURST && state.wary_time.get() <= MAX_CACHED_TIME;
+            if is_cached_burst && Handle::current().metrics().num_workers() == 1 {
+                drop(state);
+                return self.run_fetch(fetch);
+            }
+            let (done, outcome) = oneshot::channel();
             state.waiting.push_back((fetch, done));
             self.add_thread_if_short(state);
-        }
+            outcome
+        };
         outcome.await.unwrap_or(false)
     }
 
     fn add_thread_if_short(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
-        let backlog = state.fetch_time * state.waiting.len() as u32;
-        let is_short = state.fetch_time > MAX_CACHED_TIME || backlog >= MAX_BACKLOG * state.threads as u32;
+        let time = state.usual_time.get();
+        let is_short =
+            time > MAX_CACHED_TIME || time * state.waiting.len() as u32 >= MAX_BACKLOG * state.threads as u32;
         if is_short && !state.waiting.is_empty() && state.threads < MAX_THREADS {
             state.threads += 1;
             drop(state);
@@ -57,14 +78,19 @@ impl Store {
         let mut state = self.fetchers.0.lock();
         while let Some((fetch, done)) = state.waiting.pop_front() {
             self.add_thread_if_short(state);
-            let started = Instant::now();
-            // The slow read meets any fault or panic again, and reports it.
-            let fetch = std::panic::AssertUnwindSafe(|| fetch(self.reader()));
-            let (outcome, took) = (std::panic::catch_unwind(fetch), started.elapsed());
-            let _ = done.send(matches!(outcome, Ok(Ok(true))));
+            let _ = done.send(self.run_fetch(fetch));
             state = self.fetchers.0.lock();
-            state.fetch_time = (state.fetch_time * 15 + took.min(MAX_BACKLOG)) / 16;
         }
         state.threads -= 1;
+    }
+
+    fn run_fetch(&self, fetch: Fetch) -> bool {
+        let started = Instant::now();
+        // The slow read meets any fault or panic again, and reports it.
+        let outcome = catch_unwind(AssertUnwindSafe(|| fetch(self.reader())));
+        let (took, mut state) = (started.elapsed(), self.fetchers.0.lock());
+        state.usual_time.note(took);
+        state.wary_time.note(took);
+        matches!(outcome, Ok(Ok(true)))
     }
 }

@@ -20,7 +20,7 @@ use uuid::Uuid;
 use super::directory;
 use crate::Result;
 
-pub const FILES: usize = 3;
+const FILES: usize = 3;
 /// Direct writes are of whole blocks, from memory that is aligned to one.
 const BLOCK_BYTES: usize = 4096;
 const BUFFER_BYTES: usize = 1 << 20;
@@ -82,14 +82,19 @@ impl Log {
     }
 
     /// Fills the files to their size, so that the first commits already overwrite.
-    pub fn prime(&self) -> Result<()> {
+    pub fn prime(&self, spare_bytes: u64) -> Result<()> {
+        if spare_bytes <= FILES as u64 * self.file_bytes {
+            return Ok(());
+        }
         let mut zeros = Aligned::new();
         for LogFile { file, .. } in &self.files {
             let length = file.metadata()?.len().next_multiple_of(BLOCK_BYTES as u64);
             for at in (length..self.file_bytes).step_by(BUFFER_BYTES) {
                 file.write_all_at(&zeros.bytes()[..BUFFER_BYTES.min((self.file_bytes - at) as usize)], at)?;
             }
-            file.sync_data()?;
+            if length < self.file_bytes {
+                file.sync_data()?;
+            }
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! A log and RocksDB, behind typed keys. Nothing outside this folder names either.
+//! A log and RocksDB, behind typed keys. Nothing outside this folder uses either directly.
 
 pub mod backups;
 mod batch;
@@ -30,9 +30,9 @@ use tokio::sync::{Notify, Semaphore};
 pub use self::batch::Batch;
 use self::caches::{BodyCache, Recent};
 use self::deferred::Deferred;
+pub use self::deferred::WRITE_WEIGHT;
 use self::fetchers::Fetchers;
 use self::lapse::Lapse;
-pub use self::log::FILES as LOG_FILES;
 use self::log::Log;
 use self::mark::Mark;
 use self::mirror::Mirror;

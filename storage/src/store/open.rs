@@ -85,7 +85,7 @@ impl Store {
             headers: caches::Recent::new(),
             lapse,
             sieve: Default::default(),
-            fetchers: Default::default(),
+            fetchers: fetchers::Fetchers::new(),
             slow_reads: Semaphore::new(fetchers::MAX_THREADS),
             syncs: AtomicU64::new(0),
             write_hook: tuning.write_hook.clone(),
@@ -119,8 +119,9 @@ impl Store {
         directory::sync(&self.directory)
     }
 
-    pub fn prime_log(&self) -> Result<()> {
-        self.writer.as_ref().map_or(Ok(()), |(log, _)| log.lock().prime())
+    /// Spends disk space on faster commits, unless that takes more than `spare_bytes`.
+    pub fn prime(&self, spare_bytes: u64) -> Result<()> {
+        self.writer.as_ref().map_or(Ok(()), |(log, _)| log.lock().prime(spare_bytes))
     }
 }
 

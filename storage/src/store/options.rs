@@ -77,6 +77,9 @@ pub fn families(tuning: &Tuning, lapse: Option<&Lapse>) -> [ColumnFamilyDescript
         options.set_block_based_table_factory(&table);
         options.set_write_buffer_size(tuning.memtable_bytes);
         options.set_max_write_buffer_number(3);
+        // What is looked up in a deep queue is seldom in a memtable, and searching one costs as much as a table file.
+        options.set_memtable_whole_key_filtering(true);
+        options.set_memtable_prefix_bloom_ratio(0.02);
         // A compaction needs room for its output before it frees its input.
         options.set_max_compaction_bytes(MAX_COMPACTION_BYTES);
         // Most messages are gone before they reach the last level, so only that one is worth compressing.
