@@ -120,7 +120,7 @@ pub fn randomize(payloads: &mut [u8], system: System) {
 
 /// One payload, in hex.
 pub fn random_hex() -> String {
-    (0..PAYLOAD_BYTES).map(|_| format!("{:02x}", fastrand::u8(..))).collect()
+    const_hex::encode([(); PAYLOAD_BYTES].map(|()| fastrand::u8(..)))
 }
 
 /// Checks that what went in came out, by count and by a sum over the payloads.

@@ -2,6 +2,7 @@
 
 mod chart;
 mod client;
+mod files;
 mod load;
 mod report;
 mod rows;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::files::PageCache::{Cold, Warm};
 use crate::load::Sample;
 use crate::report::grouped;
 use crate::server::System::{self, Pgaq, Pgmq, Postgres, Valkey};
@@ -9,7 +10,7 @@ use crate::workloads::Workload;
 use crate::workloads::backlog::{Backlog, GroupBy, Head, Key, Lookup};
 use crate::workloads::bulk::{Bulk, Job};
 use crate::workloads::endurance::{Cluttered, Soak};
-use crate::workloads::flow::{FanOut, Flow, Leases, PastPrepared};
+use crate::workloads::flow::{FanOut, Flow, Inlined, Leases, PastPrepared};
 use crate::workloads::pgbench::Pgbench;
 use crate::workloads::producers::{Block, Dedup, Producers};
 use crate::workloads::slow_disk::SlowDisk;
@@ -73,6 +74,7 @@ fn patterns() -> Vec<Row> {
     let flow = || Flow { clients: 16, batch: 1 };
     vec![
         against_peers("worker", "16 workers: BEGIN, dequeue, enqueue, COMMIT", &postgres(2.0), || Transactions),
+        against_peers("inlined", "16 clients, with values in the text", &[(Postgres, None)], || Inlined),
         fan_out("fan-out", 16, 1),
         fan_out("fan-out-64", 64, 1),
         fan_out("fan-out-arrays", 16, 100),
@@ -120,7 +122,7 @@ fn slow_disk() -> Row {
 fn at_scale(million: u64) -> Vec<Row> {
     let number = |count: u64| grouped(count as f64);
     let lookup = |name, about, key| {
-        let at = |depth| pgaq(&format!("depth {}", number(depth)), move || Lookup::new(key, depth));
+        let at = |depth| pgaq(&format!("depth {}", number(depth)), move || Lookup::new(key, depth, Warm));
         let mut row = against_itself(name, about, at(10 * million), at(1000), 0.5);
         row.contenders.insert(1, at(million));
         row
@@ -130,6 +132,7 @@ fn at_scale(million: u64) -> Vec<Row> {
         let of = |messages| pgaq(&number(messages), move || Bulk { job, messages });
         against_itself(name, about, of(million), of(million / 10), 0.5)
     };
+    let cold = format!("by msgid among {}, with none of them in the page cache", number(10 * million));
     let (grouping, filling) =
         (format!("GROUP BY over {}", number(million)), format!("filling to {}", number(10 * million)));
     vec![
@@ -144,6 +147,7 @@ fn at_scale(million: u64) -> Vec<Row> {
         lookup("by-msgid", "16 clients: dequeue a random message by msgid, and enqueue", Key::Msgid),
         lookup("by-correlation", "the same by correlation", Key::Correlation),
         lookup("by-pattern", "the same by a correlation that has the wildcard _ in it", Key::Pattern),
+        against_peers("by-msgid-cold", &cold, &[], move || Lookup::new(Key::Msgid, 10 * million, Cold)),
         against_peers("group-by", &grouping, &[(Postgres, Some(1.0 / 3.0))], move || GroupBy { depth: million }),
         bulk("due", "messages due at one instant; the latencies are another queue's", Job::FallDue),
         bulk("purge", "a purge with a condition; the latencies are another queue's", Job::Purge),

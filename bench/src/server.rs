@@ -168,8 +168,13 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        // On SIGQUIT PostgreSQL takes its children and shared memory with it.
-        let signal = if matches!(self.system, System::Postgres | System::Pgmq) { Signal::QUIT } else { Signal::KILL };
+        let signal = match self.system {
+            // A build with counters writes them as it exits.
+            System::Pgaq => Signal::TERM,
+            // It takes its children and shared memory with it.
+            System::Postgres | System::Pgmq => Signal::QUIT,
+            System::Valkey => Signal::KILL,
+        };
         if let Ok(None) = self.child.try_wait() {
             let _ = kill_process(Pid::from_child(&self.child), signal);
             let _ = self.child.wait();

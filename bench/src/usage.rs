@@ -57,13 +57,3 @@ pub fn memory_mib(pid: u32, field: &str) -> Result<u64> {
     let kib = kib.with_context(|| format!("no {field}"))?;
     Ok(kib.trim().parse::<u64>()? / 1024)
 }
-
-/// The space that the chosen files under a directory take.
-pub fn disk_bytes(directory: &Path, chosen: fn(&Path) -> bool) -> u64 {
-    let size = |entry: std::fs::DirEntry| match entry.metadata() {
-        Ok(metadata) if metadata.is_dir() => disk_bytes(&entry.path(), chosen),
-        Ok(metadata) if chosen(&entry.path()) => metadata.blocks() * 512,
-        _ => 0,
-    };
-    directory.read_dir().into_iter().flatten().flatten().map(size).sum()
-}

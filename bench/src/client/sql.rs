@@ -56,8 +56,13 @@ impl Sql {
 
     /// Runs statements in the simple protocol, and drops their rows.
     pub async fn run(&mut self, sql: &str) -> Result<()> {
+        self.query(sql, |_| {}).await.map(drop)
+    }
+
+    /// As [`Sql::call`], in the simple protocol. The rows are in text format.
+    pub async fn query(&mut self, sql: &str, each: impl FnMut(Row)) -> Result<u64> {
         frontend::query(sql, &mut self.socket.output)?;
-        self.exchange(|_| {}).await.map(drop).with_context(|| format!("in {sql:.200}"))
+        self.exchange(each).await.with_context(|| format!("in {sql:.200}"))
     }
 
     pub async fn prepare(&mut self, sql: &str, types: &[u32]) -> Result<Statement> {

@@ -10,10 +10,11 @@ use async_trait::async_trait;
 use super::Workload;
 use super::queue::{self, Fill, Payloads, random_priority};
 use crate::client::{Row, oid};
+use crate::files::{PageCache, disk_bytes, is_log};
 use crate::load::{Ledger, Sample, Stopwatch, drive, several};
 use crate::report::grouped;
 use crate::server::Server;
-use crate::usage::{disk_bytes, memory_mib};
+use crate::usage::memory_mib;
 
 const CLIENTS: usize = 16;
 
@@ -57,7 +58,7 @@ impl Workload for Backlog {
 async fn disk_once_freed(data: &Path, peak: u64) -> (u64, u64, Duration) {
     let started = Instant::now();
     loop {
-        let logs = disk_bytes(data, |file| file.extension().is_some_and(|extension| extension == "log"));
+        let logs = disk_bytes(data, is_log);
         let left = disk_bytes(data, |_| true).saturating_sub(logs);
         if left < peak / 100 || started.elapsed() > Duration::from_secs(30) {
             return (left, logs, started.elapsed());
@@ -77,13 +78,14 @@ pub enum Key {
 /// Each client dequeues a random message of its share by key, and enqueues another in its place.
 pub struct Lookup {
     key: Key,
+    cache: PageCache,
     /// By message number.
     ids: RefCell<Vec<[u8; 16]>>,
 }
 
 impl Lookup {
-    pub fn new(key: Key, depth: u64) -> Self {
-        Self { key, ids: RefCell::new(vec![[0; 16]; depth as usize]) }
+    pub fn new(key: Key, depth: u64, cache: PageCache) -> Self {
+        Self { key, cache, ids: RefCell::new(vec![[0; 16]; depth as usize]) }
     }
 
     fn depth(&self) -> usize {
@@ -114,6 +116,7 @@ impl Workload for Lookup {
     }
 
     async fn round(&mut self, server: &mut Server, duration: Duration) -> Result<Sample> {
+        self.cache.set_for(&server.data())?;
         let (option, key_type) = match self.key {
             Key::Msgid => (", msgid => $1", oid::BYTEA),
             Key::Correlation | Key::Pattern => (", correlation => $1", oid::TEXT),

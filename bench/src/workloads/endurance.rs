@@ -9,10 +9,11 @@ use super::Workload;
 use super::flow::Flow;
 use super::queue::{self, Fill, QueueClient};
 use crate::client::Sql;
+use crate::files::disk_bytes;
 use crate::load::{Ledger, Sample, Stopwatch, drive, several, together};
 use crate::report::grouped;
 use crate::server::Server;
-use crate::usage::{disk_bytes, memory_mib};
+use crate::usage::memory_mib;
 
 const FLOW: Flow = Flow { clients: 16, batch: 1 };
 const IDLE_WAITERS: usize = 5000;

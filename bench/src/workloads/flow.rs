@@ -58,6 +58,30 @@ impl Workload for PastPrepared {
     }
 }
 
+/// The same flow in the simple protocol, with each payload in its statement as hex.
+pub struct Inlined;
+
+#[async_trait(?Send)]
+impl Workload for Inlined {
+    async fn round(&mut self, server: &mut Server, duration: Duration) -> Result<Sample> {
+        let (system, ledger) = (server.system, Ledger::default());
+        let (enqueue, dequeue) = (queue::enqueue_text(system, "q", 1).0, queue::dequeue_text(system, "q", 1));
+        let mut clients = several(CLIENTS, async |_| Ok((server.sql().await?, Payloads::new(system, 1)))).await?;
+        let sample = drive(server, duration, &mut clients, async |(sql, payloads)| {
+            let literal = format!("'\\x{}'::bytea", const_hex::encode(payloads.renew(&ledger)));
+            sql.run(&enqueue.replace("$1", &literal)).await?;
+            let each = |row: Row| {
+                let hex = row.get(0).strip_prefix(b"\\x").unwrap_or_default();
+                ledger.received(&const_hex::decode(hex).unwrap_or_default());
+            };
+            sql.query(&dequeue, each).await
+        });
+        let sample = sample.await?;
+        queue::drain(server, "q", &ledger).await?;
+        ledger.check(1).map(|()| sample)
+    }
+}
+
 /// Each client enqueues once, then dequeues as each subscriber. A delivery counts as a message.
 pub struct FanOut {
     pub clients: usize,
