@@ -9,7 +9,7 @@ run: build
 	@'$(RELEASE)/pgaq' serve $(ARGS)
 
 build: build-tools
-	cargo build --workspace --locked --release
+	@scripts/build
 
 test: build-tools
 	@for install in tests/*/install; do $$install || exit; done
@@ -18,7 +18,7 @@ test: build-tools
 torture: build
 	@tests/torture/install
 	PGAQ_TORTURE_PROGRAM="$${PGAQ_TORTURE_PROGRAM:-$(RELEASE)/pgaq}" \
-		cargo test --workspace --locked --release --test server -- --ignored torture::long_run
+		cargo test --workspace --locked --test server -- --ignored torture::long_run
 
 fuzz: build-tools
 	@tests/fuzz/run $(ARGS)

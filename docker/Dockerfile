@@ -8,7 +8,7 @@ WORKDIR /src
 COPY . .
 # The caches keep RocksDB and the other libraries from being compiled again after each change.
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
-    cargo build --locked --release --bin pgaq \
+    scripts/build \
     && install -s target/release/pgaq /pgaq
 
 FROM debian:bookworm-slim
