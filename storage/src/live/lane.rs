@@ -11,6 +11,7 @@
 //! window is empty it is refilled from the horizon, so no seek passes the deleted keys before it.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -119,6 +120,10 @@ impl Lane {
 
     pub fn held(&self) -> impl Iterator<Item = &Held> {
         self.held.values()
+    }
+
+    pub fn held_in(&self, range: RangeInclusive<Position>) -> impl Iterator<Item = (&Position, &Held)> {
+        self.held.range(range)
     }
 
     pub fn held_places(&self, position: Position) -> Places {
@@ -259,15 +264,21 @@ impl Lane {
         self.arrivals
     }
 
+    /// `None` if the log does not go back to when there had been so many `arrivals`.
+    pub fn arrived_since(&self, arrivals: u64) -> Option<impl ExactSizeIterator<Item = Position>> {
+        let log = self.log.as_ref()?;
+        Some(log.range(log.len().checked_sub((self.arrivals - arrivals) as usize)?..).copied())
+    }
+
     /// Tells `trail` of what has arrived, or starts it afresh if the log does not go back far enough or more than
     /// `worth_reading` have.
     pub fn catch_up(&mut self, trail: &mut Trail, worth_reading: usize) {
-        let log = self.log.get_or_insert_default();
-        let unheard = (self.arrivals - trail.heard) as usize;
-        if unheard > log.len().min(worth_reading) || trail.horizon == Position::START {
-            *trail = Trail::default();
-        } else {
-            trail.known.extend(log.range(log.len() - unheard..).filter(|position| **position < trail.horizon));
+        self.log.get_or_insert_default();
+        match self.arrived_since(trail.heard) {
+            Some(unheard) if unheard.len() <= worth_reading && trail.horizon != Position::START => {
+                trail.known.extend(unheard.filter(|position| *position < trail.horizon));
+            }
+            _ => *trail = Trail::default(),
         }
         trail.heard = self.arrivals;
     }

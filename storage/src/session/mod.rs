@@ -10,6 +10,7 @@ pub mod prepared;
 mod purge;
 mod roles;
 mod search;
+mod skipped;
 mod transaction;
 mod types;
 mod waiting;

@@ -6,6 +6,7 @@
 
 use super::options::{Mode, Navigation};
 use super::search::Search;
+use super::skipped::Skipped;
 use crate::Result;
 use crate::format::entry::{Entry, Phase};
 use crate::format::ids::{Position, UNCOMMITTED};
@@ -45,6 +46,10 @@ impl Scope {
 
     pub fn start(&self) -> Position {
         self.behind.map_or(Position::START, |(position, _)| position)
+    }
+
+    pub fn newest(&self) -> u64 {
+        self.until.committed
     }
 
     /// The ready places of `entry` that are in scope, given that it is not before the start.
@@ -87,6 +92,7 @@ struct Browsing {
     within: Trail,
     /// Of what has become ready since the scope ends.
     later: Trail,
+    skipped: Skipped,
 }
 
 impl Cursor {
@@ -147,26 +153,44 @@ impl Cursor {
         let browsing = self.browsing.get_or_insert_with(|| {
             let later = self.snapshot.map_or_else(Trail::default, |snapshot| Trail::since(snapshot.arrivals));
             let scope = Scope::until(self.snapshot.unwrap_or_default());
-            Box::new(Browsing { mode: search.mode, scope, within: Trail::default(), later })
+            Box::new(Browsing {
+                mode: search.mode,
+                scope,
+                within: Trail::default(),
+                later,
+                skipped: Skipped::default(),
+            })
         });
         browsing.mode = search.mode;
-        let last_found = |search: &Search<'_>| search.found.last().map(|last| (last.address().position, last.place()));
-
-        if browsing.scope.until != Moment::default() {
-            search.moment(Some(&mut browsing.within))?;
-            search.walk(&browsing.scope, &mut browsing.within).await?;
-            browsing.scope.behind = last_found(search).or(browsing.scope.behind);
+        let Browsing { scope, within, later, skipped, .. } = &mut **browsing;
+        let is_locking = search.mode == Mode::Locked;
+        if is_locking {
+            skipped.begin_try(search).await?;
+        }
+        if scope.until != Moment::default() {
+            search.moment(Some(within))?;
+            if let Some(last) = search.walk_on(scope, within).await? {
+                if is_locking {
+                    skipped.note(search, scope, Some(last))?;
+                }
+                scope.behind = Some(last);
+            }
+        }
+        if is_locking && !search.is_full() {
+            skipped.take(search).await?;
         }
         if search.is_full() {
             return Ok(());
         }
-        let before = search.found.len();
-        let now = search.moment(Some(&mut browsing.later))?;
-        let scope = Scope { after: browsing.scope.until, until: now, behind: None };
-        search.walk(&scope, &mut browsing.later).await?;
-        if search.found.len() > before {
-            browsing.scope = Scope { behind: last_found(search), ..scope };
-            browsing.within = std::mem::replace(&mut browsing.later, Trail::since(now.arrivals));
+        let now = search.moment(Some(later))?;
+        let next = Scope { after: scope.until, until: now, behind: None };
+        if let Some(last) = search.walk_on(&next, later).await? {
+            if is_locking {
+                skipped.note(search, scope, None)?;
+                skipped.note(search, &next, Some(last))?;
+            }
+            *scope = Scope { behind: Some(last), ..next };
+            *within = std::mem::replace(later, Trail::since(now.arrivals));
             (self.snapshot, self.within) = (Some(now), None);
         }
         Ok(())
@@ -174,6 +198,13 @@ impl Cursor {
 }
 
 impl Search<'_> {
+    /// Returns the last message that the walk finds.
+    async fn walk_on(&mut self, scope: &Scope, trail: &mut Trail) -> Result<Option<(Position, u8)>> {
+        let before = self.found.len();
+        self.walk(scope, trail).await?;
+        Ok(self.found[before..].last().map(|last| (last.position(), last.place())))
+    }
+
     /// The present, up to which `trail` is brought in the same step.
     fn moment(&self, trail: Option<&mut Trail>) -> Result<Moment> {
         let mut lane = self.target.queue.lane(&self.target.consumer)?;

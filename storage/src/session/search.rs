@@ -108,7 +108,7 @@ impl Search<'_> {
         self.found.len() >= self.limit || self.found_bytes >= self.core.limits.array_bytes
     }
 
-    fn address(&self, position: Position) -> Address {
+    pub fn address(&self, position: Position) -> Address {
         Address { consumer: self.target.consumer.id, position }
     }
 
@@ -299,6 +299,34 @@ impl Search<'_> {
             self.examine(reader, &chunk.entries, &wanted, &mut |_| {})
         };
         core.services.store.read(read).await
+    }
+
+    /// Takes what passes the filter among the `wanted` places at `positions`, in order, until the search is full.
+    pub async fn take_among(
+        &mut self,
+        mut positions: &[Position],
+        wanted: &(dyn Fn(Position, &Entry) -> Places + Sync),
+    ) -> Result<()> {
+        let core = self.core;
+        while !positions.is_empty() && !self.is_full() {
+            self.interrupt.check()?;
+            let large = positions.len() > MAX_CHUNK_IN_PLACE || self.judge.is_slow();
+            let read = |reader: Reader<'_>| {
+                let (all, count) = (positions, positions.len().min(MAX_CHUNK));
+                let Chunk { entries, .. } = self.chunk_of(reader, &all[..count], usize::MAX, Position::END)?;
+                let mut unsettled = entries.len();
+                self.examine(reader, &entries, wanted, &mut |settled| {
+                    positions = &all[all.partition_point(|position| *position <= settled)..];
+                    unsettled -= 1;
+                })?;
+                if unsettled == 0 {
+                    positions = &all[count..];
+                }
+                Ok(())
+            };
+            core.services.store.read_sized(large, read).await?;
+        }
+        Ok(())
     }
 
     /// Takes what passes the filter among the `wanted` places of `entries`, in order. It tells `settled` of each

@@ -72,6 +72,18 @@ impl Claim {
         (if self.table == SINGLE { self.sent.priority } else { 0 }, self.order)
     }
 
+    fn source(&self) -> Source {
+        Source { table: self.table, dead: self.dead, consumer: self.consumer.filter(|_| !self.dead) }
+    }
+
+    fn spell(&self) -> Spell {
+        (self.id, self.consumer, self.phase)
+    }
+
+    fn is_held_against(&self, transaction: Tick) -> bool {
+        self.locked.or(self.removed).is_some_and(|mark| mark.transaction != transaction)
+    }
+
     pub fn is_held(&self) -> bool {
         self.pending.is_none() && self.locked.or(self.removed).is_some()
     }
@@ -182,11 +194,22 @@ struct Span {
     behind: Option<SortKey>,
 }
 
-#[derive(Clone, Copy, Default)]
+impl Span {
+    fn has(self, claim: &Claim) -> bool {
+        matches!(claim.phase, Phase::Ready(tick) if self.after < tick && tick <= self.until)
+            && self.behind < Some(claim.sort_key())
+    }
+}
+
+/// One spell of a claim's being ready.
+type Spell = (MessageId, Consumer, Phase);
+
+#[derive(Default)]
 struct Cursor {
     filter: Filter,
     snapshot: Option<Tick>,
-    browsing: Option<Span>,
+    /// With what LOCKED has passed while others held it.
+    browsing: Option<(Span, Vec<Spell>)>,
 }
 
 struct Key {
@@ -272,10 +295,12 @@ impl Plain {
     /// The claims as they were found, and the token of a lease on them.
     pub fn dequeue(&mut self, connection: usize, transaction: Tick, call: Dequeue) -> (Vec<Claim>, Tick) {
         let (mut found, now) = (Vec::new(), self.tick());
-        let take =
-            |plain: &mut Plain, span: Span, found: &mut Vec<Claim>| plain.take(transaction, call, span, now, found);
-        if call.id.is_some() {
-            take(self, Span { until: now, ..Span::default() }, &mut found);
+        let take = |plain: &mut Plain, span: Span, found: &mut Vec<Claim>| {
+            plain.take(transaction, call, |claim| span.has(claim), now, found)
+        };
+        if let Some(id) = call.id {
+            let wanted = |claim: &Claim| claim.id == id && matches!(claim.phase, Phase::Ready(_) | Phase::Waiting(_));
+            self.take(transaction, call, wanted, now, &mut found);
             return (found, now);
         }
         let kept = self.cursors.remove(&(connection, call.source)).filter(|cursor| cursor.filter == call.filter);
@@ -292,13 +317,30 @@ impl Plain {
                 cursor.snapshot = Some(now);
             }
         } else {
-            let mut span = cursor.browsing.unwrap_or(snapshot);
-            span.behind = take(self, span, &mut found).or(span.behind);
+            let (mut span, mut skipped) = cursor.browsing.unwrap_or((snapshot, Vec::new()));
+            let locks = call.mode == Mode::Locked;
+            let passed = |plain: &Plain, span: Span, last: Option<SortKey>| {
+                let held = plain.claims.iter().filter(|claim| locks && claim.is_held_against(transaction));
+                let held =
+                    held.filter(|claim| claim.is_committed() && claim.source() == call.source && span.has(claim));
+                Vec::from_iter(held.filter(|claim| last.is_none_or(|last| claim.sort_key() < last)).map(Claim::spell))
+            };
+            if let Some(last) = take(self, span, &mut found) {
+                skipped.extend(passed(self, span, Some(last)));
+                span.behind = Some(last);
+            }
+            if locks {
+                self.take(transaction, call, |claim| skipped.contains(&claim.spell()), now, &mut found);
+                let is_held = |spell: Spell| self.claims.iter().any(|claim| claim.spell() == spell && claim.is_held());
+                skipped.retain(|&spell| found.iter().all(|claim| claim.spell() != spell));
+                skipped.retain(|&spell| found.len() == call.limit || is_held(spell));
+            }
             let later = Span { after: span.until, until: now, behind: None };
             if let Some(last) = take(self, later, &mut found) {
+                skipped.extend([passed(self, span, None), passed(self, later, Some(last))].concat());
                 (span, cursor.snapshot) = (Span { behind: Some(last), ..later }, Some(now));
             }
-            cursor.browsing = Some(span);
+            cursor.browsing = Some((span, skipped));
         }
         if !found.is_empty() {
             self.cursors.insert((connection, call.source), cursor);
@@ -311,24 +353,15 @@ impl Plain {
         &mut self,
         transaction: Tick,
         call: Dequeue,
-        span: Span,
+        wanted: impl Fn(&Claim) -> bool,
         token: Tick,
         found: &mut Vec<Claim>,
     ) -> Option<SortKey> {
         let eligible = |claim: &Claim| {
-            let consumer = claim.consumer.filter(|_| !claim.dead);
-            let reachable = match claim.phase {
-                Phase::Ready(tick) => span.after < tick && tick <= span.until,
-                Phase::Waiting(_) => call.id.is_some(),
-                _ => false,
-            };
-            let others = claim.locked.or(claim.removed).is_some_and(|mark| mark.transaction != transaction);
-            Source { table: claim.table, dead: claim.dead, consumer } == call.source
-                && reachable
+            claim.source() == call.source
+                && wanted(claim)
                 && claim.is_visible_to(transaction)
-                && (call.mode == Mode::Browse || !others)
-                && call.id.is_none_or(|id| id == claim.id)
-                && span.behind < Some(claim.sort_key())
+                && (call.mode == Mode::Browse || !claim.is_held_against(transaction))
                 && call.filter.passes(claim)
         };
         let mut chosen: Vec<_> = (0..self.claims.len()).filter(|index| eligible(&self.claims[*index])).collect();
