@@ -15,6 +15,7 @@ test: build-tools
 	@for install in tests/*/install; do $$install || exit; done
 	cargo test --workspace --locked --no-fail-fast $(ARGS)
 
+# The test itself is a debug build, since a release one would put an unguided program in the guided one's place.
 torture: build
 	@tests/torture/install
 	PGAQ_TORTURE_PROGRAM="$${PGAQ_TORTURE_PROGRAM:-$(RELEASE)/pgaq}" \

@@ -10,8 +10,6 @@ pub const MAX_OPERATIONS: usize = MAX_TOKENS;
 pub const MAX_CONSTANT_BYTES: usize = 128 * MIB;
 /// Statements, expressions and local routines within one another.
 pub const MAX_NESTING: usize = 100;
-/// Records and collections within one another.
-pub const MAX_TYPE_DEPTH: usize = 16;
 pub const MAX_FIELDS: usize = 1_000;
 pub const MAX_ATTRIBUTE_NAME_BYTES: usize = 128;
 /// What the `set_` methods may give one JMS message.

@@ -16,7 +16,7 @@ pub(crate) const MAX_DEDUP_KEY_BYTES: usize = 256;
 pub(crate) const MAX_SUBSCRIBERS: usize = 1024;
 pub const MAX_GID_BYTES: usize = 199;
 pub const MAX_PREPARED: usize = 10_000;
-pub(crate) const MAX_TYPE_DEPTH: usize = 16;
+pub const MAX_TYPE_DEPTH: usize = 16;
 pub(crate) const MAX_TYPE_ATTRIBUTES: usize = 4096;
 
 #[derive(Clone)]

@@ -46,7 +46,9 @@ pub use care::disk::Disk;
 pub use care::salvage::{Salvaged, salvage};
 pub use clock::{Clock, ManualClock, SystemClock, Timestamp};
 pub use commit::latency::Latency;
-pub use config::{Config, Limits, MAX_CORRELATION_CHARS, MAX_GID_BYTES, MAX_PREPARED, Tuning, WriteHook};
+pub use config::{
+    Config, Limits, MAX_CORRELATION_CHARS, MAX_GID_BYTES, MAX_PREPARED, MAX_TYPE_DEPTH, Tuning, WriteHook,
+};
 pub use engine::Engine;
 pub use error::{ConditionError, Error, Result};
 pub use format::FORMAT_VERSION;
@@ -74,3 +76,7 @@ pub use store::mark::MARK_FILE;
 
 type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 type HashSet<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;
+
+fn has_one_serving_thread() -> bool {
+    tokio::runtime::Handle::current().metrics().num_workers() == 1
+}

@@ -7,16 +7,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 
-use super::Workload;
 use super::queue::{self, Fill, Payloads, random_priority};
+use super::{CLIENTS, Workload};
 use crate::client::{Row, oid};
 use crate::files::{PageCache, disk_bytes, is_log};
 use crate::load::{Ledger, Sample, Stopwatch, drive, several};
 use crate::report::grouped;
 use crate::server::Server;
 use crate::usage::memory_mib;
-
-const CLIENTS: usize = 16;
 
 /// Fills a queue, kills the server, and drains the queue. The rate is the fill's.
 pub struct Backlog {

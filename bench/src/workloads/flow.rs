@@ -5,13 +5,12 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 
-use super::Workload;
 use super::queue::{self, EAGER_VACUUM, POSTGRES_COLUMNS, Payloads, QueueClient};
+use super::{CLIENTS, Workload};
 use crate::client::{Row, Sql, Statement, oid};
 use crate::load::{Ledger, Sample, drive, several};
 use crate::server::{Server, System};
 
-const CLIENTS: usize = 16;
 const SUBSCRIBERS: usize = 10;
 
 #[derive(Clone, Copy)]

@@ -20,6 +20,9 @@ use async_trait::async_trait;
 use crate::load::Sample;
 use crate::server::Server;
 
+/// Unless a row says otherwise.
+const CLIENTS: usize = 16;
+
 #[async_trait(?Send)]
 pub trait Workload {
     /// Runs once, on a new server. Most workloads need only an empty queue `q`.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use pgaq_query::find_queue_table;
+use pgaq_storage::MAX_TYPE_DEPTH;
 use pgaq_values::limits::NUMBER_DIGITS;
 use pgaq_values::text::quoted_name;
 use pgaq_values::{Error, Formatting, Kind};
@@ -12,7 +13,7 @@ use super::scope::{Symbol, misused};
 use super::stored_types::{self, no_such_type};
 use crate::plsql::data::json::Node;
 use crate::plsql::data::{CollectionType, Field, Origin, RecordType, Shape, Ty, supplied};
-use crate::plsql::limits::{self, MAX_DECLARED_BYTES, MAX_FIELDS, MAX_TYPE_DEPTH};
+use crate::plsql::limits::{self, MAX_DECLARED_BYTES, MAX_FIELDS};
 use crate::plsql::syntax::ast::{Anchor, CollectionShape, Definition, Name, TypeName};
 use crate::plsql::syntax::{Checked, Fault, Offset};
 

@@ -103,9 +103,13 @@ impl Relation {
         }
     }
 
+    pub fn is_everyones(&self) -> bool {
+        matches!(self, Relation::System(table) if !table.name.starts_with("dba_"))
+    }
+
     pub fn is_readable(&self, engine: &Engine, access: &Access) -> bool {
         match self {
-            Relation::System(table) => !table.name.starts_with("dba_") || access.manages_any(),
+            Relation::System(_) => self.is_everyones() || access.manages_any(),
             Relation::QueueTable(table) | Relation::ConsumerView(table) => engine.may_read_table(access, table),
         }
     }

@@ -115,7 +115,7 @@ fn privileges(cx: &Context, keys: Keys<'_>) -> Result<Records> {
         roles.iter().filter(|role| !role.superuser).filter_map(|it| engine.access(&it.name)).collect();
     collected(relations_among(cx, keys).iter().flat_map(|relation| {
         let owner = relation.owner();
-        let is_everyones = matches!(relation, Relation::System(_)) && !relation.name().starts_with("dba_");
+        let is_everyones = relation.is_everyones();
         let others =
             grantees.iter().filter(|it| !is_everyones && it.name() != owner && relation.is_readable(engine, it));
         let names = others.map(Access::name).filter(|&name| name == caller.name() || caller.manages(owner));

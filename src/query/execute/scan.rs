@@ -44,7 +44,8 @@ pub(super) fn system(
         positions(relation, column.as_column().as_slice()).iter().any(|&at| table.is_key(at))
     };
     let mut lists = conjuncts.iter().map(|conjunct| allowed(frame, conjunct, is_key, |side| !side.reads(relation)));
-    let keys = lists.find_map(Result::transpose).transpose()?.map(|(_, values)| values);
+    // A key that fails is left to the filter, where an earlier condition may guard it.
+    let keys = lists.find_map(|list| list.ok()?).map(|(_, values)| values);
     let rows = table.rows(&frame.cx, &positions(relation, demand.columns), keys.as_deref())?;
     Ok(frame.pack(demand.of(relation), rows.take(demand.rows).map(Ok)))
 }

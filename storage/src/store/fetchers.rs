@@ -4,7 +4,7 @@
 //! fetches. Once they have to wait for the disk, each gets a thread.
 //!
 //! A lone serving thread means that there are few cores, and its own would stand idle while its clients wait. So it
-//! takes a share of a burst itself, for as long as no fetch has been slow.
+//! takes a share of a burst itself, while fetches are as quick as cached ones and keep ending.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,7 +12,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
-use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use super::Store;
@@ -24,6 +23,8 @@ pub const MAX_THREADS: usize = 32;
 const MAX_BACKLOG: Duration = Duration::from_micros(400);
 /// Fetches that take longer than this on average are waiting for the disk.
 const MAX_CACHED_TIME: Duration = Duration::from_micros(150);
+/// Longer than a commit between two bursts takes.
+const MAX_SILENCE: Duration = Duration::from_millis(2);
 /// With this many waiting, another thread has enough to go on with.
 const BURST: usize = 2;
 
@@ -35,12 +36,22 @@ struct State {
     /// It makes little of a thread's losing its core now and then.
     usual_time: Average,
     wary_time: Average,
+    last_ended: Option<Instant>,
+}
+
+impl State {
+    /// A fetch that is stuck is in no average yet, so one must also have ended a moment ago.
+    fn is_cached_burst(&self) -> bool {
+        self.waiting.len() >= BURST
+            && self.wary_time.get() <= MAX_CACHED_TIME
+            && self.last_ended.is_some_and(|ended| ended.elapsed() <= MAX_SILENCE)
+    }
 }
 
 impl Fetchers {
     pub fn new() -> Fetchers {
         let (usual_time, wary_time) = (Average::capped(MAX_BACKLOG), Average::WARY);
-        Fetchers(Mutex::new(State { waiting: VecDeque::new(), threads: 0, usual_time, wary_time }))
+        Fetchers(Mutex::new(State { waiting: VecDeque::new(), threads: 0, usual_time, wary_time, last_ended: None }))
     }
 }
 
@@ -49,8 +60,7 @@ impl Store {
     pub(super) async fn fetch(self: &Arc<Self>, fetch: Fetch) -> bool {
         let outcome = {
             let mut state = self.fetchers.0.lock();
-            let is_cached_burst = state.waiting.len() >= BURST && state.wary_time.get() <= MAX_CACHED_TIME;
-            if is_cached_burst && Handle::current().metrics().num_workers() == 1 {
+            if state.is_cached_burst() && crate::has_one_serving_thread() {
                 drop(state);
                 return self.run_fetch(fetch);
             }
@@ -91,6 +101,7 @@ impl Store {
         let (took, mut state) = (started.elapsed(), self.fetchers.0.lock());
         state.usual_time.note(took);
         state.wary_time.note(took);
+        state.last_ended = Some(started + took);
         matches!(outcome, Ok(Ok(true)))
     }
 }

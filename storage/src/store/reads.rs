@@ -1,4 +1,4 @@
-//! Where a read runs, so that no thread that serves connections waits for the disk.
+//! Where a read runs, so that the threads that serve connections are kept from waiting for the disk.
 
 use std::sync::Arc;
 
