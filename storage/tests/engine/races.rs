@@ -46,6 +46,27 @@ async fn a_delayed_message_can_be_taken_as_soon_as_its_alert_is_sent() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_locker_sees_a_message_that_was_let_go_just_after_it_was_skipped() {
+    let site = Site::new(Tuning::small());
+    let (engine, mut locker) = site.open_with_queue().await;
+    let ids = enqueue(&mut locker, &[b"let go", b"free"]).await;
+    locker.commit().await.unwrap();
+    let lock = DequeueOptions { mode: Mode::Locked, navigation: Navigation::Next, ..Default::default() };
+    let mut holder = connect(&engine);
+    dequeue(&mut holder, lock.clone()).await.unwrap();
+
+    let holder = Mutex::new(Some(holder));
+    let lets_go = move |_: &Message| {
+        holder.lock().unwrap().take();
+        true
+    };
+    let options = DequeueOptions { condition: Some(Arc::new(Test("lets go".into(), lets_go))), ..lock };
+    for expected in [Some(ids[1]), Some(ids[0]), None] {
+        assert_eq!(dequeue(&mut locker, options.clone()).await.unwrap().first().map(Message::id), expected);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_browser_sees_a_message_that_became_ready_under_a_hold_before_a_later_one() {
     let site = Site::new(Tuning::small());
     let (engine, mut session) = site.open_with_queue().await;

@@ -51,7 +51,9 @@ async fn run(seed: u64, steps: &mut Vec<String>) {
             .unwrap();
     }
     let (random, plain, engine) = (Rng::with_seed(seed), Plain::default(), Some(engine));
-    let mut world = World { random, steps, plain, connections: vec![], prepared: vec![], leases: vec![], engine, site };
+    let is_crowded = seed % 4 == 3;
+    let mut world =
+        World { random, is_crowded, steps, plain, connections: vec![], prepared: vec![], leases: vec![], engine, site };
     world.connect_all();
     world.change_subscribers(0).await;
     for step in 0..STEPS {
@@ -85,6 +87,8 @@ struct Lease {
 
 struct World<'a> {
     random: Rng,
+    /// Whether all dequeue as one consumer and mostly with LOCKED, so that they skip what the others hold.
+    is_crowded: bool,
     steps: &'a mut Vec<String>,
     plain: Plain,
     connections: Vec<Connection>,
@@ -284,6 +288,12 @@ impl World<'_> {
         if let Some(habit) = self.connections[who].habit.filter(|_| !self.one_in(5)) {
             let mode = if self.one_in(4) { call.mode } else { habit.mode };
             call = Dequeue { source: habit.source, filter: habit.filter, mode, ..call };
+        }
+        if self.is_crowded {
+            call.source = Source { table: MULTI, dead: false, consumer: Some(CONSUMERS[0]) };
+            call.mode = self.pick(&[Mode::Locked, Mode::Locked, call.mode]);
+            call.navigation = self.pick(&[Navigation::Next, Navigation::Next, call.navigation]);
+            call.filter.pattern = None;
         }
         self.connections[who].habit = Some(call);
         let ids: Vec<_> =
