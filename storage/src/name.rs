@@ -1,6 +1,6 @@
 //! Names of queues, queue tables and consumers.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
@@ -22,10 +22,14 @@ impl Name {
     /// Folds case and strips one pair of double quotes. `None` if what remains is not a name.
     pub fn parse(text: &str) -> Option<Name> {
         let text = text.strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(text);
-        if !text.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '$' | '#' | '-' | DOT_ABOVE)) {
+        // Every call parses a name or two, and most are written as they are stored.
+        let name: Cow<str> = if text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
+            text.into()
+        } else if text.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '$' | '#' | '-' | DOT_ABOVE)) {
+            text.to_lowercase().into()
+        } else {
             return None;
-        }
-        let name = text.to_lowercase();
+        };
         // A default exception queue's name is longer than its table's.
         let chosen = name.strip_prefix(EXCEPTION_PREFIX).and_then(|rest| rest.strip_suffix(EXCEPTION_SUFFIX));
         (!name.is_empty() && chosen.unwrap_or(&name).len() <= Name::MAX_BYTES).then(|| Name(name.into()))

@@ -95,6 +95,7 @@ impl Applier<'_> {
     pub(super) fn create_queue(&mut self, queue: Queue) {
         self.use_id(queue.id);
         self.machine.queue_ids.insert(queue.name.clone(), queue.id);
+        self.machine.table_queues.0.insert((queue.table.id, queue.id));
         if !queue.has_named_consumers() {
             self.declare_consumer(queue.id, queue.id, None);
         }
@@ -158,18 +159,15 @@ impl Applier<'_> {
 
     /// The consumer's entries are swept up in the background.
     fn retire(&mut self, queue: Id, consumer: Id) {
-        self.machine.consumers.remove(&consumer);
+        self.remove_consumer(queue, consumer);
         self.machine.retired.insert(consumer, false);
-        self.batch.delete(Key::Tally { queue, consumer });
         self.batch.put(Key::Retired(consumer), &false);
         self.effects.catalog.push(CatalogEffect::ConsumerRetired { queue, consumer });
     }
 
+    /// In the order of their ids.
     fn queues_of(&self, table: &QueueTable) -> Vec<Arc<Queue>> {
-        let mut queues: Vec<_> =
-            self.machine.queues.values().filter(|queue| queue.table.id == table.id).cloned().collect();
-        queues.sort_by_key(|queue| queue.id);
-        queues
+        self.machine.table_queues.of(table.id).map(|id| self.machine.queues[&id].clone()).collect()
     }
 
     fn drop_queue(&mut self, queue: Arc<Queue>, force: bool) -> Result<()> {
@@ -209,15 +207,17 @@ impl Applier<'_> {
         for queue in queues {
             self.machine.queues.remove(&queue.id);
             self.machine.queue_ids.remove(&queue.name);
+            self.machine.table_queues.0.remove(&(queue.table.id, queue.id));
             self.batch.delete(Key::Queue(queue.id));
             self.effects.catalog.push(CatalogEffect::QueueDropped(queue.id));
         }
         for role in self.machine.roles.keys().copied().collect::<Vec<_>>() {
             self.remove_grants(role, |grant| grant.queue.is_some_and(doomed));
         }
-        let consumers = self.machine.consumers.iter().filter(|(_, consumer)| doomed(consumer.queue));
-        for (queue, consumer) in consumers.map(|(id, consumer)| (consumer.queue, *id)).collect::<Vec<_>>() {
-            self.retire(queue, consumer);
+        for queue in queues {
+            for consumer in self.machine.queue_consumers.of(queue.id).collect::<Vec<_>>() {
+                self.retire(queue.id, consumer);
+            }
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The state machine: records in, writes and effects out. It never looks at sessions, holds or the clock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::format::body::Body;
@@ -32,8 +32,20 @@ pub struct Machine {
     pub retired: HashMap<Id, bool>,
     pub staged: HashMap<RunId, Header>,
     pub prepared: BTreeMap<String, Prepared>,
+    pub(super) table_queues: Children,
+    pub(super) queue_consumers: Children,
     pub(super) recent_entries: HashMap<Address, Arc<Entry>>,
     pub(super) recent_headers: HashMap<RunId, Header>,
+}
+
+/// Pairs of a parent's id and a child's, so that a drop need not look through everyone's children.
+#[derive(Default)]
+pub(super) struct Children(pub BTreeSet<(Id, Id)>);
+
+impl Children {
+    pub fn of(&self, parent: Id) -> impl Iterator<Item = Id> {
+        self.0.range((parent, 0)..=(parent, Id::MAX)).map(|(_, child)| *child)
+    }
 }
 
 pub struct ConsumerState {
@@ -65,6 +77,8 @@ impl Machine {
             types: reader.all::<Arc<UserType>>(Kind::Type)?.into_iter().map(|ty| (ty.name.clone(), ty)).collect(),
             totals: reader.get(Key::Totals)?.unwrap_or_default(),
             tables: tables.into_iter().map(|table| (table.name.clone(), table)).collect(),
+            table_queues: Children(queues.iter().map(|queue| (queue.table.id, queue.id)).collect()),
+            queue_consumers: Children(consumers.iter().map(|(id, consumer)| (consumer.queue, *id)).collect()),
             queue_ids: queues.iter().map(|queue| (queue.name.clone(), queue.id)).collect(),
             queues: queues.into_iter().map(|queue| (queue.id, queue)).collect(),
             consumers: consumers.into_iter().collect(),
@@ -218,11 +232,16 @@ impl<'a> Applier<'a> {
         let (queue, counts) = (state.queue, state.tally.counts);
         self.effects.lanes.push(LaneEffect { queue, change: LaneChange::Counts { consumer, counts } });
         if counts.is_empty() && !self.machine.queues[&queue].keeps_consumer(consumer) {
-            self.machine.consumers.remove(&consumer);
-            self.batch.delete(Key::Tally { queue, consumer });
+            self.remove_consumer(queue, consumer);
         } else {
             self.batch.put(Key::Tally { queue, consumer }, &state.tally);
         }
+    }
+
+    pub(super) fn remove_consumer(&mut self, queue: Id, consumer: Id) {
+        self.machine.consumers.remove(&consumer);
+        self.machine.queue_consumers.0.remove(&(queue, consumer));
+        self.batch.delete(Key::Tally { queue, consumer });
     }
 
     /// A consumer's counts, to be changed. `None` if it has been retired.
@@ -239,6 +258,7 @@ impl<'a> Applier<'a> {
         if !self.machine.consumers.contains_key(&consumer) && !self.machine.retired.contains_key(&consumer) {
             let tally = Tally { name: name.cloned(), counts: Counts::default() };
             self.machine.consumers.insert(consumer, ConsumerState { queue, tally, touched: false });
+            self.machine.queue_consumers.0.insert((queue, consumer));
             self.use_id(consumer);
         }
         self.counts(consumer).is_some()
