@@ -50,6 +50,7 @@ pub struct Lane {
     /// While a refill reads the store: the changes beyond the horizon that it may have missed.
     missed: Option<Vec<(Position, Option<Arc<Entry>>)>>,
     arrivals: u64,
+    releases: u64,
     /// The last arrivals' positions. It is kept only once a search has shown a need for it.
     log: Option<VecDeque<Position>>,
     /// Of the last search with each filter that took a new snapshot.
@@ -94,6 +95,7 @@ impl Lane {
             held: BTreeMap::new(),
             missed: None,
             arrivals: 0,
+            releases: 0,
             log: None,
             trails: HashMap::default(),
             capacity: services.tuning.window_entries,
@@ -170,6 +172,7 @@ impl Lane {
         let held = self.held.get_mut(&position)?;
         held.holders.retain(|holder| holder.places != places);
         let entry = held.entry.clone();
+        self.releases += u64::from(entry.as_ref().is_some_and(|entry| entry.ready().meets(places)));
         if held.holders.is_empty() {
             self.held.remove(&position);
         }
@@ -262,6 +265,11 @@ impl Lane {
 
     pub fn arrivals(&self) -> u64 {
         self.arrivals
+    }
+
+    /// How often ready places have been let go.
+    pub fn releases(&self) -> u64 {
+        self.releases
     }
 
     /// `None` if the log does not go back to when there had been so many `arrivals`.

@@ -6,7 +6,7 @@
 
 use super::options::{Mode, Navigation};
 use super::search::Search;
-use super::skipped::Skipped;
+use super::skipped::{Gap, Skipped};
 use crate::Result;
 use crate::format::entry::{Entry, Phase};
 use crate::format::ids::{Position, UNCOMMITTED};
@@ -119,6 +119,10 @@ impl Cursor {
         }
     }
 
+    pub fn gap(&self) -> Option<Gap> {
+        self.browsing.as_ref().map(|browsing| browsing.skipped.gap.clone())
+    }
+
     /// One try, which never waits.
     #[inline]
     pub async fn search(&mut self, search: &mut Search<'_>) -> Result<()> {
@@ -176,8 +180,11 @@ impl Cursor {
                 scope.behind = Some(last);
             }
         }
-        if is_locking && !search.is_full() {
+        if is_locking {
             skipped.take(search).await?;
+            if search.found.is_empty() && skipped.give_up_if_incomplete() {
+                (*scope, *later) = (Scope::until(Moment::default()), Trail::default());
+            }
         }
         if search.is_full() {
             return Ok(());

@@ -5,6 +5,8 @@ use std::collections::btree_map::Entry as Slot;
 use std::sync::Arc;
 
 use super::Session;
+use super::navigation::Cursor;
+use super::skipped::Gap;
 use super::transaction::Transaction;
 use crate::commit::machine::Machine;
 use crate::config::MAX_PREPARED;
@@ -21,6 +23,8 @@ pub struct Parked {
     pub info: PreparedInfo,
     transaction: Transaction,
     finishing: Arc<tokio::sync::Mutex<()>>,
+    /// Of its connection's positions, which have passed what a rollback would let go.
+    gaps: Vec<Gap>,
     /// Keeps the lanes of recipients that have no other message.
     _recipients: Vec<Arc<Consumer>>,
 }
@@ -57,6 +61,7 @@ impl Session {
             info,
             transaction: std::mem::replace(current, next),
             finishing: Arc::default(),
+            gaps: self.cursors.values().filter_map(Cursor::gap).collect(),
             _recipients: Vec::new(),
         };
         let finished = core.prepared.lock().insert(gid.to_owned(), parked);
@@ -82,6 +87,9 @@ impl Session {
             Slot::Occupied(slot) if is_it(slot.get()) => Some(slot.remove()),
             _ => None,
         };
+        if !commit {
+            parked.iter().flat_map(|parked| &parked.gaps).for_each(Gap::mark);
+        }
         drop(parked);
         Ok(())
     }
@@ -118,6 +126,12 @@ impl Parked {
                 recipients.push(queue.lock().add_lane(claim.consumer.clone(), Counts::default(), 0, &core.services));
             }
         }
-        Ok(Parked { info: info.clone(), transaction, finishing: Arc::default(), _recipients: recipients })
+        Ok(Parked {
+            info: info.clone(),
+            transaction,
+            finishing: Arc::default(),
+            gaps: Vec::new(),
+            _recipients: recipients,
+        })
     }
 }

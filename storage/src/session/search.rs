@@ -31,7 +31,7 @@ pub const DEQUEUE: Directions = Directions { enqueue: false, dequeue: true };
 
 /// Chunks start at one entry and double. Those larger than the first number are read off the serving threads.
 const MAX_CHUNK_IN_PLACE: usize = 32;
-const MAX_CHUNK: usize = 256;
+pub const MAX_CHUNK: usize = 256;
 /// A chunk ends early once its messages take this much memory, or its condition this long.
 const MAX_CHUNK_BYTES: usize = 4 << 20;
 const MAX_CHUNK_TIME: Duration = Duration::from_millis(20);

@@ -3,60 +3,70 @@
 //! One that is let go keeps its ready sequence number, so no later span has it. Without this list a worker that locks
 //! and then removes would wait for ever beside a message that another worker has given back.
 
-use std::ops::Range;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::navigation::Scope;
-use super::search::Search;
-use crate::format::entry::{Entry, Phase};
+use super::search::{MAX_CHUNK, Search};
+use crate::Result;
+use crate::format::entry::Entry;
 use crate::format::ids::Position;
 use crate::format::places::Places;
-use crate::{HashSet, Result};
+use crate::live::lane::Lane;
 
-/// With more than these free again, they do not wait for the end of the snapshot, which bounds the list.
+/// With more entries than this free again, they do not wait for the end of the snapshot, which bounds the list.
 const MAX_RELEASED: usize = 1024;
 
 #[derive(Default)]
 pub struct Skipped {
-    skips: Vec<Skip>,
-    /// How many of the consumer's arrivals `skips` reflect.
+    skips: BTreeMap<Position, Vec<Skip>>,
+    /// Those of `skips` that may be free, as of the consumer's arrival number `heard`.
+    released: BTreeSet<Position>,
     heard: u64,
-    /// And how many there had been when this try began.
-    before_try: u64,
+    /// The length at which `skips` is next rid of what has been consumed.
+    prune_at: usize,
+    /// How many arrivals and releases the consumer had had when this try began.
+    before_try: (u64, u64),
+    pub gap: Gap,
 }
 
 struct Skip {
-    position: Position,
     places: Places,
-    /// A message that has become ready after this belongs to a later span.
-    newest: u64,
-    may_be_free: bool,
+    scope: Scope,
+}
+
+/// Marked when a message behind the position may have been let go that is not in the list.
+#[derive(Clone, Default)]
+pub struct Gap(Arc<AtomicBool>);
+
+impl Gap {
+    pub fn mark(&self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
 }
 
 impl Skipped {
     pub async fn begin_try(&mut self, search: &mut Search<'_>) -> Result<()> {
-        self.catch_up(search)?;
-        self.before_try = self.heard;
-        if self.skips.iter().filter(|skip| skip.may_be_free).count() > MAX_RELEASED {
-            self.take(search).await?;
+        {
+            let lane = search.target.queue.lane(&search.target.consumer)?;
+            self.catch_up(&lane);
+            self.before_try = (lane.arrivals(), lane.releases());
+            if self.skips.len() > self.prune_at {
+                self.skips.retain(|at, _| self.released.contains(at) || !lane.held_places(*at).is_empty());
+                self.prune_at = 2 * self.skips.len();
+            }
         }
-        Ok(())
+        if self.released.len() > MAX_RELEASED { self.take(search).await } else { Ok(()) }
     }
 
-    /// Learns which have been let go, and forgets those that have been consumed.
-    fn catch_up(&mut self, search: &Search<'_>) -> Result<()> {
-        let lane = search.target.queue.lane(&search.target.consumer)?;
-        if !self.skips.is_empty() {
-            let arrived = lane.arrived_since(self.heard).map(HashSet::from_iter);
-            self.skips.retain_mut(|skip| {
-                skip.may_be_free |= arrived.as_ref().is_none_or(|arrived| arrived.contains(&skip.position));
-                if !skip.may_be_free {
-                    skip.places = skip.places & lane.held_places(skip.position);
-                }
-                !skip.places.is_empty()
-            });
+    fn catch_up(&mut self, lane: &Lane) {
+        match lane.arrived_since(self.heard) {
+            Some(_) if self.skips.is_empty() => {}
+            Some(arrived) => self.released.extend(arrived.filter(|position| self.skips.contains_key(position))),
+            None => self.released.extend(self.skips.keys()),
         }
         self.heard = lane.arrivals();
-        Ok(())
     }
 
     /// This try has moved the position through `scope`, up to `last` or else to its end.
@@ -66,56 +76,105 @@ impl Skipped {
         }
         let lane = search.target.queue.lane(&search.target.consumer)?;
         let passed = scope.start()..=last.map_or(Position::END, |(position, _)| position);
-        let mut add = |position, places: Places, may_be_free| {
-            let ahead = last.filter(|(last, _)| *last == position).map_or(Places::NONE, |(_, at)| Places::after(at));
+        let mut add = |position, places: Places| {
             let marks = search.transaction.marks(search.address(position));
-            let places = places - ahead - marks.locked - marks.removed;
+            let places = places - ahead(last, position) - marks.locked - marks.removed;
             if !places.is_empty() {
-                self.skips.push(Skip { position, places, newest: scope.newest(), may_be_free });
+                self.skips.entry(position).or_default().push(Skip { places, scope: *scope });
             }
+            !places.is_empty()
         };
         for (&position, held) in lane.held_in(passed.clone()) {
-            held.entry.iter().for_each(|entry| add(position, scope.places(position, entry) & held.places(), false));
+            if let Some(entry) = &held.entry {
+                add(position, scope.places(position, entry) & held.places());
+            }
+        }
+        let (arrivals, releases) = self.before_try;
+        if lane.releases() == releases {
+            return Ok(());
         }
         // These may have been held when the walk passed them.
-        for position in lane.arrived_since(self.before_try).into_iter().flatten().filter(|at| passed.contains(at)) {
+        let Some(arrived) = lane.arrived_since(arrivals) else {
+            self.gap.mark();
+            return Ok(());
+        };
+        for position in arrived.filter(|position| passed.contains(position)) {
             let in_scope = |entry: Option<_>| entry.as_deref().map_or(Places::NONE, |it| scope.places(position, it));
-            add(position, lane.known_entry(position).map_or(Places::ALL, in_scope), true);
+            if add(position, lane.known_entry(position).map_or(Places::ALL, in_scope)) {
+                self.released.insert(position);
+            }
         }
         Ok(())
     }
 
     /// Takes those that are free by now, in order.
     pub async fn take(&mut self, search: &mut Search<'_>) -> Result<()> {
-        self.skips.sort_by_key(|skip| skip.position);
-        let mut positions = Vec::from_iter(self.skips.iter().filter(|skip| skip.may_be_free).map(|skip| skip.position));
-        if positions.is_empty() {
-            return Ok(());
+        let (mut from, mut width) = (Position::START, 1);
+        while !search.is_full() {
+            let mut positions = Vec::from_iter(self.released.range(from..).take(width).copied());
+            let Some(end) = positions.last() else { break };
+            (from, width) = (end.next(), (width * 2).min(MAX_CHUNK));
+            let before = search.found.len();
+            let outcome = search.take_among(&positions, &|position, entry| self.wanted(position, entry)).await;
+            for message in &search.found[before..] {
+                self.keep(message.position(), Places::ALL - Places::one(message.place()));
+            }
+            outcome?;
+            let last = search.found[before..].last().map(|last| (last.position(), last.place()));
+            if search.is_full() {
+                positions.retain(|position| last.is_some_and(|(last, _)| *position <= last));
+            }
+            let lane = search.target.queue.lane(&search.target.consumer)?;
+            self.settle(&lane, &positions, last.filter(|_| search.is_full()));
         }
-        positions.dedup();
-        let before = search.found.len();
-        search.take_among(&positions, &|position, entry| self.wanted(position, entry)).await?;
-        for message in &search.found[before..] {
-            let at = self.at(message.position());
-            self.skips[at].iter_mut().for_each(|skip| skip.places -= Places::one(message.place()));
-        }
-        if !search.is_full() {
-            self.skips.iter_mut().for_each(|skip| skip.may_be_free = false);
-        }
-        self.catch_up(search)
+        Ok(())
     }
 
-    fn at(&self, position: Position) -> Range<usize> {
-        let start = self.skips.partition_point(|skip| skip.position < position);
-        start..self.skips.partition_point(|skip| skip.position <= position)
+    /// Forgets what was looked at and not taken, unless it is held or has been let go since. The look ended at `last`.
+    fn settle(&mut self, lane: &Lane, positions: &[Position], last: Option<(Position, u8)>) {
+        for position in positions {
+            self.released.remove(position);
+        }
+        self.catch_up(lane);
+        for &position in positions {
+            let unseen = ahead(last, position);
+            if !self.released.contains(&position)
+                && self.keep(position, unseen | lane.held_places(position)).meets(unseen)
+            {
+                self.released.insert(position);
+            }
+        }
+    }
+
+    /// Returns the places that are left.
+    fn keep(&mut self, position: Position, places: Places) -> Places {
+        let Some(skips) = self.skips.get_mut(&position) else { return Places::NONE };
+        skips.iter_mut().for_each(|skip| skip.places = skip.places & places);
+        skips.retain(|skip| !skip.places.is_empty());
+        let left: Places = skips.iter().map(|skip| skip.places).collect();
+        if left.is_empty() {
+            self.skips.remove(&position);
+            self.released.remove(&position);
+        }
+        left
     }
 
     fn wanted(&self, position: Position, entry: &Entry) -> Places {
-        let unchanged = |skip: &Skip| {
-            skip.places
-                & entry
-                    .places_where(|state| matches!(state.phase, Phase::Ready { sequence } if sequence <= skip.newest))
-        };
-        self.skips[self.at(position)].iter().map(unchanged).collect()
+        let skips = self.skips.get(&position).into_iter().flatten();
+        skips.map(|skip| skip.places & skip.scope.places(position, entry)).collect()
     }
+
+    /// If there is a gap, empties the list and returns true. The caller must then start over.
+    pub fn give_up_if_incomplete(&mut self) -> bool {
+        let is_incomplete = self.gap.0.swap(false, Ordering::SeqCst);
+        if is_incomplete {
+            (self.skips, self.released) = Default::default();
+        }
+        is_incomplete
+    }
+}
+
+/// The places at `position` that come after `last`, given that it is not beyond that.
+fn ahead(last: Option<(Position, u8)>, position: Position) -> Places {
+    last.filter(|(last, _)| *last == position).map_or(Places::NONE, |(_, place)| Places::after(place))
 }

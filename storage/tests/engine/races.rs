@@ -67,6 +67,30 @@ async fn a_locker_sees_a_message_that_was_let_go_just_after_it_was_skipped() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_locker_starts_over_if_more_are_let_go_during_its_search_than_are_remembered() {
+    let site = Site::new(Tuning { window_entries: 2, ..Tuning::small() });
+    let (engine, mut locker) = site.open_with_queue().await;
+    let mut ids = Vec::new();
+    for _ in 0..6 {
+        ids.extend(enqueue(&mut locker, &[b"message"]).await);
+        locker.commit().await.unwrap();
+    }
+    let lock = DequeueOptions { mode: Mode::Locked, navigation: Navigation::Next, ..Default::default() };
+    let mut holder = connect(&engine);
+    dequeue(&mut holder, DequeueOptions { limit: 5, ..lock.clone() }).await.unwrap();
+
+    let holder = Mutex::new(Some(holder));
+    let lets_go = move |_: &Message| {
+        holder.lock().unwrap().take();
+        true
+    };
+    let options = DequeueOptions { condition: Some(Arc::new(Test("lets go".into(), lets_go))), ..lock };
+    for expected in [5, 0, 1, 2, 3, 4] {
+        assert_eq!(dequeue(&mut locker, options.clone()).await.unwrap().first().map(Message::id), Some(ids[expected]));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_browser_sees_a_message_that_became_ready_under_a_hold_before_a_later_one() {
     let site = Site::new(Tuning::small());
     let (engine, mut session) = site.open_with_queue().await;

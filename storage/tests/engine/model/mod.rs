@@ -345,6 +345,7 @@ impl World<'_> {
         match how {
             0 => {
                 session.prepare(&transaction.to_string()).await.unwrap();
+                self.plain.prepare(who, transaction);
                 return self.prepared.push(transaction);
             }
             1 => {

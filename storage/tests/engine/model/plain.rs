@@ -208,8 +208,17 @@ type Spell = (MessageId, Consumer, Phase);
 struct Cursor {
     filter: Filter,
     snapshot: Option<Tick>,
-    /// With what LOCKED has passed while others held it.
-    browsing: Option<(Span, Vec<Spell>)>,
+    browsing: Option<Browsing>,
+}
+
+#[derive(Default)]
+struct Browsing {
+    span: Span,
+    /// What LOCKED has passed while others held it.
+    skipped: Vec<Spell>,
+    /// The transactions that the connection has prepared meanwhile, and whether one has been rolled back.
+    prepared: Vec<Tick>,
+    starts_over: bool,
 }
 
 struct Key {
@@ -317,7 +326,8 @@ impl Plain {
                 cursor.snapshot = Some(now);
             }
         } else {
-            let (mut span, mut skipped) = cursor.browsing.unwrap_or((snapshot, Vec::new()));
+            let Browsing { mut span, mut skipped, prepared, mut starts_over } =
+                cursor.browsing.unwrap_or(Browsing { span: snapshot, ..Browsing::default() });
             let locks = call.mode == Mode::Locked;
             let passed = |plain: &Plain, span: Span, last: Option<SortKey>| {
                 let held = plain.claims.iter().filter(|claim| locks && claim.is_held_against(transaction));
@@ -330,17 +340,21 @@ impl Plain {
                 span.behind = Some(last);
             }
             if locks {
-                self.take(transaction, call, |claim| skipped.contains(&claim.spell()), now, &mut found);
-                let is_held = |spell: Spell| self.claims.iter().any(|claim| claim.spell() == spell && claim.is_held());
+                let last = self.take(transaction, call, |claim| skipped.contains(&claim.spell()), now, &mut found);
+                let stays =
+                    |claim: &Claim| claim.is_held() || (found.len() == call.limit && last < Some(claim.sort_key()));
                 skipped.retain(|&spell| found.iter().all(|claim| claim.spell() != spell));
-                skipped.retain(|&spell| found.len() == call.limit || is_held(spell));
+                skipped.retain(|&spell| self.claims.iter().any(|claim| claim.spell() == spell && stays(claim)));
+                if found.is_empty() && std::mem::take(&mut starts_over) {
+                    (span, skipped) = Default::default();
+                }
             }
             let later = Span { after: span.until, until: now, behind: None };
             if let Some(last) = take(self, later, &mut found) {
                 skipped.extend([passed(self, span, None), passed(self, later, Some(last))].concat());
                 (span, cursor.snapshot) = (Span { behind: Some(last), ..later }, Some(now));
             }
-            cursor.browsing = Some((span, skipped));
+            cursor.browsing = Some(Browsing { span, skipped, prepared, starts_over });
         }
         if !found.is_empty() {
             self.cursors.insert((connection, call.source), cursor);
@@ -400,10 +414,18 @@ impl Plain {
         self.steps.retain(|(mark, _)| mark.transaction != transaction);
     }
 
+    pub fn prepare(&mut self, connection: usize, transaction: Tick) {
+        let cursors = self.cursors.iter_mut().filter(|((owner, _), _)| *owner == connection);
+        cursors.flat_map(|(_, cursor)| &mut cursor.browsing).for_each(|browsing| browsing.prepared.push(transaction));
+    }
+
     /// Undoes what was done since `savepoint`, and returns whether that was anything.
     pub fn roll_back(&mut self, transaction: Tick, savepoint: Tick, count_attempts: bool) -> bool {
         let (now, tick) = (self.now, self.tick());
         let undone = |mark: Mark| mark.transaction == transaction && mark.at > savepoint;
+        for browsing in self.cursors.values_mut().flat_map(|cursor| &mut cursor.browsing) {
+            browsing.starts_over |= browsing.prepared.contains(&transaction);
+        }
         self.claims.retain(|claim| !claim.pending.is_some_and(undone));
         for claim in &mut self.claims {
             claim.locked.take_if(|mark| undone(*mark));
