@@ -59,10 +59,7 @@ impl Scope {
             None => self.after.committed < sequence && sequence <= self.until.committed,
         };
         let places = entry.places_where(|state| matches!(state.phase, Phase::Ready { sequence } if in_span(sequence)));
-        match self.behind {
-            Some((last, place)) if last == position => places & Places::after(place),
-            _ => places,
-        }
+        places & ahead(self.behind, position).unwrap_or(Places::ALL)
     }
 
     /// Once a chunk has reached runs committed after the span, the rest of that priority is out of scope too.
@@ -72,6 +69,11 @@ impl Scope {
         }
         chunk
     }
+}
+
+/// The places that come after the message `last`, if that is at `position`.
+pub fn ahead(last: Option<(Position, u8)>, position: Position) -> Option<Places> {
+    last.filter(|(last, _)| *last == position).map(|(_, place)| Places::after(place))
 }
 
 /// One connection's navigation of one consumer's messages.

@@ -302,6 +302,7 @@ impl Search<'_> {
     }
 
     /// Takes what passes the filter among the `wanted` places at `positions`, in order, until the search is full.
+    /// There are at most [`MAX_CHUNK`] of them.
     pub async fn take_among(
         &mut self,
         mut positions: &[Position],
@@ -312,15 +313,14 @@ impl Search<'_> {
             self.interrupt.check()?;
             let large = positions.len() > MAX_CHUNK_IN_PLACE || self.judge.is_slow();
             let read = |reader: Reader<'_>| {
-                let (all, count) = (positions, positions.len().min(MAX_CHUNK));
-                let Chunk { entries, .. } = self.chunk_of(reader, &all[..count], usize::MAX, Position::END)?;
+                let Chunk { entries, .. } = self.chunk_of(reader, positions, usize::MAX, Position::END)?;
                 let mut unsettled = entries.len();
                 self.examine(reader, &entries, wanted, &mut |settled| {
-                    positions = &all[all.partition_point(|position| *position <= settled)..];
+                    positions = &positions[positions.partition_point(|position| *position <= settled)..];
                     unsettled -= 1;
                 })?;
                 if unsettled == 0 {
-                    positions = &all[count..];
+                    positions = &[];
                 }
                 Ok(())
             };

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::navigation::Scope;
+use super::navigation::{Scope, ahead};
 use super::search::{MAX_CHUNK, Search};
 use crate::Result;
 use crate::format::entry::Entry;
@@ -78,7 +78,7 @@ impl Skipped {
         let passed = scope.start()..=last.map_or(Position::END, |(position, _)| position);
         let mut add = |position, places: Places| {
             let marks = search.transaction.marks(search.address(position));
-            let places = places - ahead(last, position) - marks.locked - marks.removed;
+            let places = places - ahead(last, position).unwrap_or(Places::NONE) - marks.locked - marks.removed;
             if !places.is_empty() {
                 self.skips.entry(position).or_default().push(Skip { places, scope: *scope });
             }
@@ -137,7 +137,7 @@ impl Skipped {
         }
         self.catch_up(lane);
         for &position in positions {
-            let unseen = ahead(last, position);
+            let unseen = ahead(last, position).unwrap_or(Places::NONE);
             if !self.released.contains(&position)
                 && self.keep(position, unseen | lane.held_places(position)).meets(unseen)
             {
@@ -172,9 +172,4 @@ impl Skipped {
         }
         is_incomplete
     }
-}
-
-/// The places at `position` that come after `last`, given that it is not beyond that.
-fn ahead(last: Option<(Position, u8)>, position: Position) -> Places {
-    last.filter(|(last, _)| *last == position).map_or(Places::NONE, |(_, place)| Places::after(place))
 }
