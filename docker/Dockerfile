@@ -1,6 +1,6 @@
 # Build from the repository's root: docker build -f docker/Dockerfile -t pgaq .
 
-FROM rust:1.95-slim-bookworm AS build
+FROM rust:1.100-slim-bookworm AS build
 RUN apt-get update \
     && apt-get install -y --no-install-recommends g++ libclang-dev \
     && rm -rf /var/lib/apt/lists/* \

@@ -13,7 +13,7 @@ use super::routine::{Action, Form, Routine};
 use super::{Context, aqadm};
 
 /// The values of one call's arguments, in the order written.
-pub(super) type Values<'a> = SmallVec<[Cow<'a, Value>; 6]>;
+pub(super) type Values<'a> = SmallVec<Cow<'a, Value>, 6>;
 
 pub(super) enum Started {
     /// A routine with no result columns gives one empty row.
@@ -27,7 +27,7 @@ pub struct Invocation {
     pub(super) form: &'static Form,
     manual: bool,
     /// The parameter of each argument, in the order written.
-    parameters: SmallVec<[&'static Parameter; 6]>,
+    parameters: SmallVec<&'static Parameter, 6>,
     positional: usize,
 }
 
@@ -67,7 +67,7 @@ impl Routine {
             let plural = if form.positional == 1 { "" } else { "s" };
             return Err(self.mismatch(format_args!("takes at most {} argument{plural} by position", form.positional)));
         }
-        let mut parameters: SmallVec<[&'static Parameter; 6]> = form.parameters[..positional].iter().collect();
+        let mut parameters: SmallVec<&'static Parameter, 6> = form.parameters[..positional].iter().collect();
         let in_form = if manual { " in the form that takes records" } else { "" };
         for name in &names[positional..] {
             let name = name.ok_or_else(|| Error::syntax("positional argument cannot follow named argument"))?;

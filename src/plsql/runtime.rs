@@ -140,7 +140,7 @@ impl Reservation<'_> {
         let bytes = used_bytes - used_bytes % RESERVATION_STEP_BYTES;
         let held = self.bytes;
         let adjust = |total: usize| Some(total - held + bytes).filter(|total| *total <= MAX_SERVER_BYTES);
-        if bytes != held && self.total.fetch_update(Ordering::Relaxed, Ordering::Relaxed, adjust).is_err() {
+        if bytes != held && self.total.try_update(Ordering::Relaxed, Ordering::Relaxed, adjust).is_err() {
             let message = format!("the running blocks together are past their limit of {MAX_SERVER_BYTES} bytes");
             return Err(Error::new(Kind::OutOfMemory, message));
         }

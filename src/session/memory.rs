@@ -95,7 +95,7 @@ impl Memory {
                 return Err(Refusal::Session);
             }
             let add = |used: usize| Some(used + wanted - drawn).filter(|used| *used <= ceiling);
-            used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add).map_err(|_| Refusal::Server)?;
+            used.try_update(Ordering::Relaxed, Ordering::Relaxed, add).map_err(|_| Refusal::Server)?;
         } else if wanted < drawn {
             used.fetch_sub(drawn - wanted, Ordering::Relaxed);
         }

@@ -8,11 +8,11 @@ use super::Encoding;
 
 /// Which values are in binary format. No entry means that none is, and a single entry holds for all.
 #[derive(Clone, Debug, Default)]
-pub struct Formats(pub SmallVec<[bool; 8]>);
+pub struct Formats(pub SmallVec<bool, 8>);
 
 impl Formats {
     pub fn all(binary: bool) -> Formats {
-        Formats(SmallVec::from_slice(&[binary]))
+        Formats(SmallVec::inline([binary]))
     }
 
     pub fn is_binary(&self, index: usize) -> bool {

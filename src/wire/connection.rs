@@ -127,7 +127,7 @@ impl<'a> Connection<'a> {
                 self.session.query(&text, self.output).await?;
             }
             Request::Parse { name, text, type_oids } => {
-                let types = type_oids.into_iter().map(declared_type).collect::<Result<SmallVec<[Type; 8]>>>()?;
+                let types = type_oids.into_iter().map(declared_type).collect::<Result<SmallVec<Type, 8>>>()?;
                 self.session.parse(&encoding.decode(name)?, &encoding.decode(text)?, &types)?;
                 self.output.signal(Signal::ParseComplete);
             }

@@ -18,7 +18,7 @@ pub const TERMINATE: u8 = b'X';
 /// Text is still in the client's encoding.
 pub enum Request<'a> {
     Query { text: &'a [u8] },
-    Parse { name: &'a [u8], text: &'a [u8], type_oids: SmallVec<[u32; 8]> },
+    Parse { name: &'a [u8], text: &'a [u8], type_oids: SmallVec<u32, 8> },
     Bind(Bind<'a>),
     Describe { target: Target, name: &'a [u8] },
     Execute { portal: &'a [u8], row_limit: Option<usize> },
@@ -29,7 +29,7 @@ pub struct Bind<'a> {
     pub portal: &'a [u8],
     pub statement: &'a [u8],
     pub parameter_formats: Formats,
-    pub parameters: SmallVec<[Option<&'a [u8]>; 4]>,
+    pub parameters: SmallVec<Option<&'a [u8]>, 4>,
     pub result_formats: Formats,
 }
 
@@ -94,7 +94,7 @@ impl<'a> Fields<'a> {
     }
 
     /// The count sizes no allocation: the list grows only as its items are found.
-    fn list<A: smallvec::Array>(&mut self, item: impl Fn(&mut Self) -> Result<A::Item>) -> Result<SmallVec<A>> {
+    fn list<T, const N: usize>(&mut self, item: impl Fn(&mut Self) -> Result<T>) -> Result<SmallVec<T, N>> {
         let mut items = SmallVec::new();
         for _ in 0..u16::from_be_bytes(self.array()?) {
             items.push(item(self)?);

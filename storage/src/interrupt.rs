@@ -50,7 +50,7 @@ impl Interrupt {
     /// Clears a cancel or a timeout. The other reasons end the connection, and stay.
     pub fn reset(&self) {
         let passing = |reason| (reason != 0 && reason <= Interruption::TimedOut as u8).then_some(0);
-        let _ = self.0.reason.fetch_update(Ordering::SeqCst, Ordering::SeqCst, passing);
+        let _ = self.0.reason.try_update(Ordering::SeqCst, Ordering::SeqCst, passing);
     }
 
     pub fn check(&self) -> Result<()> {

@@ -3,7 +3,7 @@
 use pgaq_query::Queries;
 use pgaq_storage::{ConditionError, EnqueueOptions, MessageId, Name, NewMessage, PayloadType, Session, Visibility};
 use pgaq_values::{Error, Kind, Result, Rows, Value, payload};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::*;
 use crate::packages::arguments::bytes;
@@ -19,7 +19,7 @@ pub(in crate::packages) struct Request<'a> {
     pub visibility: Visibility,
     payloads: &'a [Value],
     /// One for each payload, or one for all.
-    properties: SmallVec<[Properties<'a>; 1]>,
+    properties: SmallVec<Properties<'a>, 1>,
     /// Those of the flat form, which hold for all its messages.
     recipients: Vec<Name>,
     /// Whether the result is one row with the count and an array, as against a row for each message.
@@ -51,7 +51,7 @@ impl<'a> Request<'a> {
         } else if arguments.arrays().next().is_some() {
             (0..payloads.len()).map(|index| read(arguments.at(index), arguments.at(index))).collect::<Result<_>>()?
         } else {
-            smallvec![read(arguments.record_or_flat(&PROPERTIES, manual), options)?]
+            SmallVec::inline([read(arguments.record_or_flat(&PROPERTIES, manual), options)?])
         };
         let recipients = recipients(arguments)?;
         Ok(Request {
@@ -70,7 +70,7 @@ impl<'a> Request<'a> {
 
     #[inline]
     pub async fn run(&self, session: &mut Session, rules: &Queries) -> Result<Rows> {
-        let messages: SmallVec<[NewMessage<'_>; 1]> = (self.payloads.iter().enumerate())
+        let messages: SmallVec<NewMessage<'_>, 1> = (self.payloads.iter().enumerate())
             .map(|(index, payload)| {
                 self.properties[index.min(self.properties.len() - 1)].with_payload(payload, &self.recipients)
             })

@@ -11,7 +11,7 @@ use crate::packages::names::Object;
 pub(super) async fn ack(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
     let queue = Object::Queue.existing(arguments.text(&QUEUE_NAME), context.session)?;
     let receipts = arguments.list(&RECEIPT).unwrap_or(std::slice::from_ref(arguments.value(&RECEIPT)));
-    let mut receipts: SmallVec<[&[u8]; 1]> = receipts.iter().map(receipt).collect();
+    let mut receipts: SmallVec<&[u8], 1> = receipts.iter().map(receipt).collect();
     receipts.sort_unstable();
     receipts.dedup();
     Ok(context.session.ack(&queue, &receipts).await?)

@@ -28,7 +28,7 @@ pub(super) struct Binder<'a> {
     environment: MakeEnvironment<'a>,
 }
 
-type BoundArguments<'a> = (Invocation, SmallVec<[Operand; 4]>, Vec<Placeholder<'a>>);
+type BoundArguments<'a> = (Invocation, SmallVec<Operand, 4>, Vec<Placeholder<'a>>);
 
 impl<'a> Binder<'a> {
     pub fn new(declared: &'a [Type], queries: &'a Queries, environment: MakeEnvironment<'a>) -> Binder<'a> {
@@ -38,8 +38,8 @@ impl<'a> Binder<'a> {
     /// Sets the OUT placeholders aside, and matches and binds the other arguments.
     pub fn arguments(&mut self, routine: &'static Routine, arguments: &'a [FunctionArg]) -> Result<BoundArguments<'a>> {
         let mut placeholders = Vec::new();
-        let mut names: SmallVec<[Option<&str>; 6]> = SmallVec::new();
-        let mut expressions: SmallVec<[&Expr; 6]> = SmallVec::new();
+        let mut names: SmallVec<Option<&str>, 6> = SmallVec::new();
+        let mut expressions: SmallVec<&Expr, 6> = SmallVec::new();
         for (position, argument) in arguments.iter().enumerate() {
             let (name, expression) = argument_parts(argument)?;
             if parameter_index(expression).is_some_and(|index| self.declared.get(index) == Some(&Type::Void)) {

@@ -30,7 +30,7 @@ use shape::{Place, Shape};
 
 pub struct Call {
     invocation: Invocation,
-    operands: SmallVec<[Operand; 4]>,
+    operands: SmallVec<Operand, 4>,
     source: Source,
     output: Output,
     limit: Option<Operand>,

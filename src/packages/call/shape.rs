@@ -265,7 +265,7 @@ fn no_such_routine(name: &ObjectName) -> Error {
 /// Every routine that a statement calls, wherever it stands.
 #[derive(Default)]
 struct Census {
-    routines: smallvec::SmallVec<[&'static Routine; 2]>,
+    routines: smallvec::SmallVec<&'static Routine, 2>,
     fault: Option<Error>,
 }
 

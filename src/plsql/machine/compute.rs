@@ -201,7 +201,7 @@ impl<'a, H: Host> Machine<'a, H> {
         }
         let (routine, memory) = (self.program.routines[routine], &mut self.memory);
         let base = memory.stack.len() - given.len();
-        let arguments: smallvec::SmallVec<[Datum; 4]> = memory.stack.drain(base..).collect();
+        let arguments: smallvec::SmallVec<Datum, 4> = memory.stack.drain(base..).collect();
         let top = base + routine.variables;
         memory.stack.resize(top, Datum::Null);
         memory.work += routine.variables;

@@ -14,7 +14,7 @@ use crate::plsql::program::{Call, Effect, Input};
 /// What a call of a routine counts as, in operations.
 const CALL_WORK: usize = 32;
 
-pub type Values = SmallVec<[Value; 6]>;
+pub type Values = SmallVec<Value, 6>;
 
 impl<H: Host> Machine<'_, H> {
     pub(super) async fn perform(&mut self, effect: &Effect, host: &mut H) -> Result<()> {

@@ -69,8 +69,8 @@ impl Binder<'_> {
             }
             Expr::IsJson { expr, kind, unique_keys: None, negated } => (self.is_json(expr, kind.as_ref())?, *negated),
             Expr::Between { expr, negated, low, high } => (self.between(expr, low, high)?, *negated),
-            Expr::InList { expr, list, negated } => (self.in_list(expr, list)?, *negated),
-            Expr::InSubquery { expr, subquery, negated } => {
+            Expr::In { expr, target: ast::InTarget::List(list), negated, .. } => (self.in_list(expr, list)?, *negated),
+            Expr::In { expr, target: ast::InTarget::Subquery(subquery), negated, .. } => {
                 (self.quantified_query(expr, "=", subquery, false)?, *negated)
             }
             Expr::AnyOp { left, compare_op, right, .. } => {

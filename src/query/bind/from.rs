@@ -215,7 +215,8 @@ impl Binder<'_> {
             JoinConstraint::None if !matches!(operator, JoinOperator::CrossJoin(_)) => {
                 return Err(Error::syntax("a JOIN needs ON or USING"));
             }
-            _ => Vec::new(),
+            JoinConstraint::UsingAlias(..) => return Err(unsupported("an alias after USING")),
+            JoinConstraint::On(_) | JoinConstraint::None => Vec::new(),
         };
         let (mut conjuncts, mut merged) = (Vec::new(), Vec::new());
         for name in shared {

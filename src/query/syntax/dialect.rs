@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::cell::Cell;
 
-use sqlparser::ast::{BinaryOperator, Expr, UnaryOperator};
+use sqlparser::ast::{BinaryOperator, Expr, InTarget, UnaryOperator};
 use sqlparser::dialect::{Dialect, PostgreSqlDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -30,6 +30,7 @@ impl Dialect for Postgres {
         supports_bitwise_shift_operators,
         supports_comma_separated_trim,
         supports_comment_on,
+        supports_cte_materialization,
         supports_empty_projections,
         supports_explain_with_utility_options,
         supports_filter_during_aggregation,
@@ -43,6 +44,7 @@ impl Dialect for Postgres {
         supports_numeric_literal_underscores,
         supports_set_names,
         supports_string_escape_constant,
+        supports_tilde_like_match_operator,
         supports_unicode_string_literal,
     );
 
@@ -143,7 +145,12 @@ impl Dialect for Postgres {
         if let Some(negated) = list_that_opens_with_bracket(parser) {
             let list = parser.parse_comma_separated(Parser::parse_expr);
             let list = list.and_then(|list| parser.expect_token(&Token::RParen).map(|_| list));
-            return Some(list.map(|list| Expr::InList { expr: left(), list, negated }));
+            return Some(list.map(|list| Expr::In {
+                expr: left(),
+                target: InTarget::List(list),
+                negated,
+                global: false,
+            }));
         }
         let (compare_op, all) = quantified_like(parser)?;
         Some(parser.parse_prefix().map(Box::new).map(|right| match all {

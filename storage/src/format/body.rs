@@ -60,7 +60,7 @@ impl Slot {
     }
 }
 
-type Slots = SmallVec<[Option<Slot>; 1]>;
+type Slots = SmallVec<Option<Slot>, 1>;
 
 #[derive(Clone)]
 pub struct BodyBuilder {

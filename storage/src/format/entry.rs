@@ -21,7 +21,7 @@ pub struct Entry {
     /// Set in an exception queue.
     pub origin: Option<Arc<Origin>>,
     /// Disjoint, and none empty.
-    pub groups: SmallVec<[Group; 1]>,
+    pub groups: SmallVec<Group, 1>,
 }
 
 /// Where dead messages came from. It has the names, since it may outlive the queue.
@@ -136,10 +136,10 @@ impl Entry {
 
     /// The moments at which any of `places` needs a timer, in order. One timer for the earliest would not do: it
     /// stays in place while its message is held, and would hide the others.
-    pub fn deadlines(&self, places: Places) -> SmallVec<[Timestamp; 2]> {
+    pub fn deadlines(&self, places: Places) -> SmallVec<Timestamp, 2> {
         let deadlines =
             self.groups.iter().filter(|group| group.places.meets(places)).map(|group| group.state.deadline());
-        let mut moments: SmallVec<_> = deadlines.filter(|moment| *moment != Timestamp::NEVER).collect();
+        let mut moments: SmallVec<_, _> = deadlines.filter(|moment| *moment != Timestamp::NEVER).collect();
         moments.sort_unstable();
         moments.dedup();
         moments
@@ -153,7 +153,7 @@ impl Entry {
     }
 
     pub fn remove(&mut self, places: Places) {
-        self.groups.retain(|group| {
+        self.groups.retain_mut(|group| {
             group.places -= places;
             !group.places.is_empty()
         });

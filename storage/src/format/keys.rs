@@ -9,7 +9,7 @@ use super::entry::Shelf;
 use super::ids::{Address, Id, MessageId, Position, RunId};
 use crate::{Error, Grant, Result, Timestamp};
 
-pub type KeyBytes = SmallVec<[u8; 64]>;
+pub type KeyBytes = SmallVec<u8, 64>;
 
 /// Ends a correlation within a key. UTF-8 never holds it, and it sorts after every character.
 pub const CORRELATION_END: u8 = 0xff;
@@ -163,11 +163,11 @@ struct KeyWriter(KeyBytes);
 
 impl KeyWriter {
     fn new(kind: Kind) -> KeyWriter {
-        KeyWriter(KeyBytes::from_slice(&[kind as u8]))
+        KeyWriter(KeyBytes::inline([kind as u8]))
     }
 
     fn bytes(mut self, bytes: &[u8]) -> KeyWriter {
-        self.0.extend_from_slice(bytes);
+        self.0.extend_from_slice_copy(bytes);
         self
     }
 
@@ -198,12 +198,12 @@ impl Span {
     }
 
     pub fn all(kind: Kind) -> Span {
-        let (start, end) = (KeyWriter::new(kind).0, KeyBytes::from_slice(&[kind as u8 + 1]));
+        let (start, end) = (KeyWriter::new(kind).0, KeyBytes::inline([kind as u8 + 1]));
         Span { family: kind.family(), start, end }
     }
 
     pub fn family(family: Family) -> Span {
-        Span { family, start: KeyBytes::new(), end: KeyBytes::from_slice(&[u8::MAX]) }
+        Span { family, start: KeyBytes::new(), end: KeyBytes::inline([u8::MAX]) }
     }
 
     pub fn timers(moments: Range<Timestamp>) -> Span {

@@ -54,10 +54,10 @@ pub enum Record {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Work {
     /// If any of these has been dropped, nothing is done.
-    pub queues: SmallVec<[(Id, Name); 1]>,
+    pub queues: SmallVec<(Id, Name), 1>,
     pub runs: Vec<NewRun>,
     /// An uncommitted position here names one of `runs` by its index.
-    pub changes: SmallVec<[Change; 1]>,
+    pub changes: SmallVec<Change, 1>,
     pub keys: Vec<NewKey>,
     /// Staged runs that will never commit.
     pub abandoned: Vec<RunId>,
@@ -93,9 +93,9 @@ pub struct Outline {
     pub queue: Id,
     pub correlated: bool,
     /// In order of priority.
-    pub cohorts: SmallVec<[Cohort; 1]>,
+    pub cohorts: SmallVec<Cohort, 1>,
     /// In order of consumer.
-    pub claims: SmallVec<[Claim; 1]>,
+    pub claims: SmallVec<Claim, 1>,
 }
 
 /// Places that sort and age alike.

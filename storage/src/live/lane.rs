@@ -62,7 +62,7 @@ pub struct Lane {
 #[derive(Default)]
 pub struct Held {
     pub entry: Option<Arc<Entry>>,
-    pub holders: SmallVec<[Holder; 1]>,
+    pub holders: SmallVec<Holder, 1>,
 }
 
 pub struct Holder {

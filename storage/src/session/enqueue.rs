@@ -74,7 +74,7 @@ struct Enqueue<'a> {
     access: &'a Access,
     now: Timestamp,
     /// The single consumer, or else the subscribers in their order.
-    subscriptions: SmallVec<[Subscription; 1]>,
+    subscriptions: SmallVec<Subscription, 1>,
     recipients: HashMap<&'a Name, Arc<Consumer>>,
     /// The bytes of the messages that are not appended yet.
     bytes_left: usize,

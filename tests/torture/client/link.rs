@@ -49,7 +49,7 @@ impl<'a> Link<'a> {
         };
         let (bytes, asked) = (request.as_ref(), self.stage.now());
         if self.can_drop
-            && let Ok(ticket) = self.stage.drops.fetch_update(SeqCst, SeqCst, |drops| drops.checked_sub(1))
+            && let Ok(ticket) = self.stage.drops.try_update(SeqCst, SeqCst, |drops| drops.checked_sub(1))
         {
             // Some lose the end of their request, and the others only the answer.
             let missing = [0, 0, 3, bytes.len() / 2][ticket % 4];
