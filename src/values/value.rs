@@ -1,9 +1,9 @@
 //! One SQL value.
 
 use bigdecimal::BigDecimal;
-use bytes::{Bytes, BytesMut};
+use bytes::Bytes;
 
-use crate::{Formatting, Interval, Result, Type, binary, text};
+use crate::{Interval, Type};
 
 /// A SQL value. The largest and smallest `Date`, `Timestamp` and `Timestamptz` are `infinity` and `-infinity`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -45,33 +45,6 @@ pub enum Value {
 }
 
 impl Value {
-    /// Reads PostgreSQL's text form. `Type::Unknown` keeps the text as `Value::Unknown`.
-    pub fn from_text(text: &str, ty: Type, formatting: &Formatting) -> Result<Value> {
-        text::read(text, ty, formatting)
-    }
-
-    /// Reads PostgreSQL's binary form. A bytea, and each element of a bytea array, is a slice of `bytes`.
-    pub fn from_binary(bytes: Bytes, ty: Type) -> Result<Value> {
-        binary::read(bytes, ty)
-    }
-
-    /// Appends PostgreSQL's text form, with no length before it. NULL appends nothing.
-    pub fn write_text(&self, formatting: &Formatting, out: &mut BytesMut) {
-        text::write(self, formatting, out);
-    }
-
-    /// Appends PostgreSQL's binary form for a column of type `ty`, with no length before it. NULL appends nothing.
-    pub fn write_binary(&self, ty: Type, out: &mut BytesMut) -> Result<()> {
-        binary::write(self, ty, out)
-    }
-
-    /// PostgreSQL's text form. NULL is empty.
-    pub fn to_text(&self, formatting: &Formatting) -> String {
-        let mut out = BytesMut::new();
-        self.write_text(formatting, &mut out);
-        String::from_utf8_lossy(&out).into_owned()
-    }
-
     pub fn is_null(&self) -> bool {
         matches!(self, Value::Null)
     }

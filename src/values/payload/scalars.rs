@@ -8,7 +8,7 @@ use crate::datetime::{self, MICROS_PER_SECOND};
 use crate::limits::{MAX_NUMBER_TEXT_BYTES, MOMENTS, NUMBER_DIGITS, NUMBER_MAGNITUDES};
 use crate::number::parse_numeric;
 use crate::text::hex_pairs;
-use crate::zone::parse_offset;
+use crate::time::zone::parse_offset;
 
 const MAX_EXPONENT: i64 = 1000;
 

@@ -5,9 +5,10 @@ use std::fmt::Write;
 use bytes::{BufMut, BytesMut};
 use pgaq_storage::MessageId;
 
+use super::{array, composite, datetime_input, json};
+use crate::datetime;
 use crate::number::{parse_float, parse_integer, parse_numeric, write_float, write_numeric};
 use crate::{ByteaOutput, Error, Formatting, Interval, Kind, Result, Type, Value};
-use crate::{array, composite, datetime, datetime_input, json};
 
 /// How much of a bad value an error repeats.
 const MAX_QUOTED_BYTES: usize = 200;

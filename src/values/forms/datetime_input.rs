@@ -3,7 +3,7 @@
 use chrono::{Month, NaiveDate, NaiveTime, Weekday};
 
 use crate::datetime::{self, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND};
-use crate::zone::parse_offset;
+use crate::time::zone::parse_offset;
 use crate::{Error, Kind, Result, TimeZone, Type, Value};
 
 const MAX_TEXT_BYTES: usize = 128;

@@ -2,9 +2,10 @@
 
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 
+use super::{array, json, text};
 use crate::datetime::{MICROS_PER_DAY, date_to_timestamp, timestamp_to_date};
 use crate::number::parse_numeric;
-use crate::{Error, Formatting, Interval, Kind, Result, Type, Value, array, json, text};
+use crate::{Error, Formatting, Interval, Kind, Result, Type, Value};
 
 /// Converts as `value::ty` does. Type modifiers are the caller's to apply.
 pub fn cast(value: Value, ty: Type, formatting: &Formatting) -> Result<Value> {

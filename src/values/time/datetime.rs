@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime};
 
+use super::zone::UtcOffset;
 use crate::TimeZone;
-use crate::zone::UtcOffset;
 
 pub const MICROS_PER_SECOND: i64 = 1_000_000;
 pub const MICROS_PER_MINUTE: i64 = 60 * MICROS_PER_SECOND;

@@ -2,10 +2,12 @@
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 
+use super::array;
+use super::cast::cast;
 use crate::datetime::{self, MICROS_PER_DAY};
 use crate::number::{read_binary_numeric, write_binary_numeric};
 use crate::text::{self, utf8};
-use crate::{Error, Formatting, Interval, Kind, Result, Type, Value, array, cast};
+use crate::{Error, Formatting, Interval, Kind, Result, Type, Value};
 
 /// The binary forms count from 2000-01-01.
 const EPOCH_DAYS: i32 = 10_957;
