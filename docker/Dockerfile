@@ -9,6 +9,7 @@ WORKDIR /src
 COPY . .
 # The caches keep RocksDB and the other libraries from being compiled again after each change.
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
+    --mount=type=cache,target=/root/.cache/pgaq \
     scripts/build \
     && install -s target/release/pgaq /pgaq
 

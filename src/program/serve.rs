@@ -47,9 +47,6 @@ async fn serve(flags: &Serve) -> Result<()> {
     ensure_own_store(&flags.data.directory)?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), data = %flags.data.directory.display(), "starting");
     raise_file_limit(config.limits.connections);
-    if cfg!(all(target_arch = "x86_64", not(target_feature = "sse4.2"))) {
-        tracing::warn!("checksums are slow: build with RUSTFLAGS='-C target-feature=+sse4.2,+pclmulqdq'");
-    }
 
     let tls = config.tls.is_some();
     let server = Server::open(listener, config).await?;
