@@ -3,13 +3,16 @@
 
 RELEASE := $(or $(CARGO_TARGET_DIR),target)/release
 
-.PHONY: run build test torture fuzz lint bench sweep build-tools
+.PHONY: run build package test torture fuzz lint bench sweep build-tools
 
 run: build
 	@'$(RELEASE)/pgaq' serve $(ARGS)
 
 build: build-tools
 	@scripts/build
+
+package: build
+	@scripts/package '$(RELEASE)/pgaq' '$(RELEASE)/packages'
 
 test: build-tools
 	@for install in tests/*/install; do $$install || exit; done

@@ -1,4 +1,5 @@
 # Build from the repository's root: docker build -f docker/Dockerfile -t pgaq .
+# With --build-context build=DIR, it takes the program DIR/pgaq and compiles nothing.
 
 FROM rust:1.100-slim-bookworm AS build
 RUN apt-get update \

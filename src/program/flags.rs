@@ -48,6 +48,16 @@ pub enum Command {
     #[command(after_help = "It takes the password in PGAQ_PASSWORD, \
         or else a random one, kept in the file \"password\" in the data directory.")]
     ResetPassword(Data),
+    /// Print a script that makes a shell complete pgaq's commands and flags
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages into a directory
+    ManPages {
+        #[arg(value_name = "DIR")]
+        directory: PathBuf,
+    },
 }
 
 #[derive(Args)]
@@ -97,12 +107,14 @@ pub enum LogFormat {
 }
 
 impl Command {
+    pub fn definition() -> clap::Command {
+        let version = format!("{} (store format {})", env!("CARGO_PKG_VERSION"), pgaq_storage::FORMAT_VERSION);
+        Command::command().version(&*version.leak())
+    }
+
     /// Exits with status 2 if the flags or their variables make no sense.
     pub fn read() -> Command {
-        let version = format!("{} (store format {})", env!("CARGO_PKG_VERSION"), pgaq_storage::FORMAT_VERSION);
-        let mut parser = Command::command()
-            .version(&*version.leak())
-            .mut_subcommands(|command| command.mut_args(without_empty_variable));
+        let mut parser = Command::definition().mut_subcommands(|command| command.mut_args(without_empty_variable));
         if let Some(name) = variable_with_line_end() {
             let message = format!("{name} ends in a line break. Was it read from a file with Windows line ends?");
             parser.error(ErrorKind::InvalidValue, message).exit();
@@ -138,7 +150,9 @@ mod tests {
     #[test]
     fn every_flag_has_its_variable_and_is_in_the_manual() {
         let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/server.md")).unwrap();
-        for flag in Command::command().get_subcommands().flat_map(clap::Command::get_arguments) {
+        let definition = Command::command();
+        let arguments = definition.get_subcommands().flat_map(clap::Command::get_arguments);
+        for flag in arguments.filter(|argument| !argument.is_positional()) {
             let name = flag.get_long().unwrap();
             let variable = format!("PGAQ_{}", name.to_uppercase().replace('-', "_"));
             assert_eq!(flag.get_env(), Some(variable.as_ref()));

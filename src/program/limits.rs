@@ -61,7 +61,8 @@ pub struct LimitFlags {
     #[arg(long, env = "PGAQ_MAX_LOGIN_SECONDS", value_name = "SECONDS", value_parser = count())]
     #[arg(default_value_t = Limits::default().login_time.as_secs() as usize)]
     max_login_seconds: usize,
-    /// With less free space than this on the data directory's disk, enqueues are refused. 0 never refuses
+    /// With less free space than this on the data directory's disk, enqueues are refused. 0 never refuses.
+    /// The default grows with the cores
     #[arg(long, env = "PGAQ_MIN_FREE_DISK", value_name = "SIZE")]
     #[arg(default_value_t = Size(engine_limits().free_disk_bytes as usize))]
     min_free_disk: Size,

@@ -4,6 +4,7 @@ mod announce;
 mod care;
 mod failure;
 mod flags;
+mod help;
 mod limits;
 mod logging;
 mod password;
@@ -28,6 +29,8 @@ pub fn run() -> ExitCode {
         Command::Restore { from, data } => care::restore(&from, &data.directory),
         Command::Salvage { data, into } => care::salvage(&data.directory, &into),
         Command::ResetPassword(data) => password::reset(&data.directory),
+        Command::Completions { shell } => help::print_completions(shell),
+        Command::ManPages { directory } => help::write_man_pages(&directory),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

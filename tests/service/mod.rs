@@ -4,6 +4,7 @@ mod backup;
 mod damage;
 mod disk;
 mod load;
+mod packages;
 mod password;
 mod site;
 mod starting;
@@ -17,6 +18,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         backup::trials(),
         damage::trials(),
         disk::trials(),
+        packages::trials(),
     ];
     suites.into_iter().flatten().collect()
 }
