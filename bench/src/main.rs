@@ -19,6 +19,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use chart::Chart;
+use report::Measured;
 use rows::Row;
 use server::{Server, System};
 
@@ -35,10 +36,10 @@ pub struct Options {
     #[arg(long, value_delimiter = ',', default_value = "pgaq,postgres,valkey,pgmq")]
     systems: Vec<System>,
     /// The length of a round, after a warm-up of a fifth of that
-    #[arg(long, default_value = "3", value_parser = seconds)]
+    #[arg(long, default_value = "1", value_parser = seconds)]
     seconds: Duration,
     /// Rounds for each system. The median one is reported
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
     /// Make every backlog and long run a hundredth of its size, for a quick look
     #[arg(long)]
@@ -46,6 +47,9 @@ pub struct Options {
     /// The pgaq program [default: the one beside this program]
     #[arg(long)]
     pgaq: Option<PathBuf>,
+    /// Another build of pgaq, which takes turns with each row's first contender
+    #[arg(long)]
+    against: Option<PathBuf>,
     /// The directory that bench/install prints
     #[arg(long)]
     peers: Option<PathBuf>,
@@ -105,21 +109,33 @@ async fn run_all(rows: &[Row], options: &Options) -> Result<()> {
 
 /// Gives each contender a server of its own, then lets them take turns.
 async fn run(row: &Row, options: &Options, chart: &mut Chart) -> Result<()> {
+    let mut contenders = Vec::from_iter(row.contenders.iter().map(|contender| (contender, options.pgaq.as_deref())));
+    let other_build = row.contenders[0].as_other_build();
+    if let Some(program) = &options.against {
+        contenders.insert(1, (&other_build, Some(program)));
+    }
+    contenders.retain(|(contender, _)| options.systems.contains(&contender.system));
+
     let mut entries = Vec::new();
-    for contender in row.contenders.iter().filter(|contender| options.systems.contains(&contender.system)) {
-        let mut server = Server::start(contender.system, options).await.with_context(|| contender.label.clone())?;
-        let mut workload = (contender.workload)();
+    for (contender, program) in contenders {
+        let server = Server::start(contender.system, program, options).await;
+        let (mut server, mut workload) = (server.with_context(|| contender.label.clone())?, (contender.workload)());
         workload.set_up(&mut server).await.with_context(|| contender.label.clone())?;
         server.settle().await?;
-        entries.push((contender, server, workload, Vec::new()));
+        entries.push((Measured { contender, samples: Vec::new() }, server, workload));
     }
-    for _ in 0..options.rounds.min(row.max_rounds) {
-        for (contender, server, workload, samples) in &mut entries {
+    for round in 0..options.rounds.min(row.max_rounds) {
+        // A turn may gain or lose by the one before it, so the order is reversed each round.
+        let mut turns = Vec::from_iter(&mut entries);
+        if round % 2 == 1 {
+            turns.reverse();
+        }
+        for (Measured { contender, samples }, server, workload) in turns {
             samples.push(workload.round(server, options.seconds).await.with_context(|| contender.label.clone())?);
             server.settle().await?;
         }
     }
-    let results = entries.into_iter().map(|(contender, _, _, samples)| (contender, samples)).collect();
-    chart.add(&row.about, &report::print(row, results));
+    let results = Vec::from_iter(entries.into_iter().map(|(measured, ..)| measured));
+    chart.add(&row.about, &report::print(row, &results));
     Ok(())
 }

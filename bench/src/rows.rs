@@ -1,5 +1,6 @@
 //! The rows: who is compared on what, and the least ratio that is good enough.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use crate::files::PageCache::{Cold, Warm};
@@ -32,7 +33,14 @@ pub struct Contender {
     pub label: String,
     pub system: System,
     pub floor: Option<f64>,
-    pub workload: Box<dyn Fn() -> Box<dyn Workload>>,
+    pub workload: Rc<dyn Fn() -> Box<dyn Workload>>,
+}
+
+impl Contender {
+    /// The same work for the build that `--against` names. A change may cost 5% at the most.
+    pub fn as_other_build(&self) -> Contender {
+        Contender { label: "the other build".into(), system: Pgaq, floor: Some(0.95), workload: self.workload.clone() }
+    }
 }
 
 pub fn all(small: bool) -> Vec<Row> {
@@ -176,7 +184,7 @@ fn endurance(scale: u64) -> [Row; 2] {
 }
 
 fn pgaq<W: Workload + 'static>(label: &str, workload: impl Fn() -> W + 'static) -> Contender {
-    Contender { label: label.into(), system: Pgaq, floor: None, workload: Box::new(move || Box::new(workload())) }
+    Contender { label: label.into(), system: Pgaq, floor: None, workload: Rc::new(move || Box::new(workload())) }
 }
 
 fn against_peers<W: Workload + 'static>(

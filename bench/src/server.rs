@@ -58,7 +58,8 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(system: System, options: &Options) -> Result<Self> {
+    /// `build` is the program to run if the system is pgaq, and by default the one beside this program.
+    pub async fn start(system: System, build: Option<&Path>, options: &Options) -> Result<Self> {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let directory =
             tempfile::Builder::new().prefix("pgaq-bench-").permissions(private).tempdir_in(&options.data)?;
@@ -66,7 +67,7 @@ impl Server {
         let password: String = std::iter::repeat_with(fastrand::alphanumeric).take(24).collect();
         let peer = |path| anyhow::Ok(options.peers.as_ref().context("peers need --peers")?.canonicalize()?.join(path));
         let mut command = match system {
-            System::Pgaq => pgaq(options.pgaq.as_deref(), address, &password)?,
+            System::Pgaq => pgaq(build, address, &password)?,
             System::Valkey => valkey(&peer("bin")?, directory.path(), address, &password)?,
             System::Postgres | System::Pgmq => postgres(&peer("bin")?, directory.path(), address, &password)?,
         };
