@@ -112,7 +112,7 @@ pub fn randomize(payloads: &mut [u8], system: System) {
     fastrand::fill(payloads);
     if system == System::Pgmq {
         payloads.iter_mut().for_each(|byte| *byte = b'A' + (*byte & 0x2f));
-        for payload in payloads.chunks_exact_mut(PAYLOAD_BYTES) {
+        for payload in payloads.as_chunks_mut::<PAYLOAD_BYTES>().0 {
             (payload[0], payload[1], payload[PAYLOAD_BYTES - 1]) = (1, b'"', b'"');
         }
     }
@@ -132,7 +132,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn sent(&self, payloads: &[u8]) {
-        payloads.chunks_exact(PAYLOAD_BYTES).for_each(|payload| add(&self.sent, payload));
+        payloads.chunks(PAYLOAD_BYTES).for_each(|payload| add(&self.sent, payload));
     }
 
     pub fn received(&self, payload: &[u8]) {

@@ -99,7 +99,7 @@ impl Payloads {
             return &self.bytes;
         }
         let element_type = if self.system == System::Pgmq { oid::JSONB } else { oid::BYTEA };
-        array(element_type, self.bytes.chunks_exact(PAYLOAD_BYTES), &mut self.array);
+        array(element_type, self.bytes.chunks(PAYLOAD_BYTES), &mut self.array);
         &self.array
     }
 }
@@ -134,7 +134,7 @@ impl QueueClient {
                 sql.call(enqueue, &[self.payloads.parameter(ledger)], |_| {}).await.map(drop)
             }
             Link::Resp { resp, queue, .. } => {
-                resp.call(&["LPUSH", queue], self.payloads.renew(ledger).chunks_exact(PAYLOAD_BYTES), |_| {}).await
+                resp.call(&["LPUSH", queue], self.payloads.renew(ledger).chunks(PAYLOAD_BYTES), |_| {}).await
             }
         }
     }
