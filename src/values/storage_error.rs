@@ -1,6 +1,6 @@
 //! The engine's errors as clients see them: a kind for each, and a hint where there is a way out.
 
-use pgaq_storage::{Error as Engine, Interruption};
+use pgaq_common::{Error as Engine, Interruption};
 
 use crate::{Error, Kind};
 
@@ -45,7 +45,7 @@ impl From<Engine> for Error {
     }
 }
 
-fn cause(source: pgaq_storage::ConditionError) -> Error {
+fn cause(source: pgaq_common::ConditionError) -> Error {
     source.downcast::<Error>().map_or_else(|other| Error::internal(other.to_string()), |error| *error)
 }
 

@@ -117,14 +117,14 @@ impl<T: Into<Value>> From<Option<T>> for Value {
     }
 }
 
-impl From<pgaq_storage::Timestamp> for Value {
-    fn from(moment: pgaq_storage::Timestamp) -> Value {
+impl From<pgaq_common::Timestamp> for Value {
+    fn from(moment: pgaq_common::Timestamp) -> Value {
         Value::Timestamptz(moment.0)
     }
 }
 
-impl From<pgaq_storage::MessageId> for Value {
-    fn from(id: pgaq_storage::MessageId) -> Value {
+impl From<pgaq_common::MessageId> for Value {
+    fn from(id: pgaq_common::MessageId) -> Value {
         Value::Bytea(Bytes::copy_from_slice(&id.0))
     }
 }

@@ -3,26 +3,9 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures::future::BoxFuture;
-use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-/// Microseconds since the Unix epoch, UTC.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Timestamp(pub i64);
-
-impl Timestamp {
-    pub(crate) const NEVER: Timestamp = Timestamp(i64::MAX);
-
-    /// Saturates, so that a duration too long to count is for ever.
-    pub fn after(self, duration: Duration) -> Timestamp {
-        Timestamp(self.0.saturating_add(duration.as_micros().try_into().unwrap_or(i64::MAX)))
-    }
-
-    /// Zero if `earlier` is in fact later.
-    pub fn since(self, earlier: Timestamp) -> Duration {
-        Duration::from_micros(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
-    }
-}
+use crate::Timestamp;
 
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;

@@ -1,35 +1,11 @@
 //! The signal that ends a connection's wait, search, query or block.
 
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use tokio::sync::Notify;
 
-use crate::{Error, Result};
-
-/// In rising order of gravity: a graver reason replaces a lighter one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Interruption {
-    Cancelled = 1,
-    TimedOut,
-    Disconnected,
-    Terminated,
-    ShuttingDown,
-}
-
-impl fmt::Display for Interruption {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Interruption::Cancelled => "canceling statement due to user request",
-            Interruption::TimedOut => "canceling statement due to statement timeout",
-            Interruption::Disconnected => "connection to client lost",
-            Interruption::Terminated | Interruption::ShuttingDown => {
-                "terminating connection due to administrator command"
-            }
-        })
-    }
-}
+use crate::{Error, Interruption, Result};
 
 /// Calls look at it only where stopping is safe, so a commit that has been handed over always finishes.
 #[derive(Clone, Default)]

@@ -25,14 +25,12 @@ mod clock;
 mod commit;
 mod config;
 mod engine;
-mod error;
 mod format;
 #[doc(hidden)]
 pub mod fuzzing;
 mod interrupt;
 mod jobs;
 mod live;
-mod name;
 mod read;
 mod session;
 mod stats;
@@ -44,23 +42,24 @@ pub use care::backup::{Backup, restore};
 pub use care::check::{Census, check};
 pub use care::disk::Disk;
 pub use care::salvage::{Salvaged, salvage};
-pub use clock::{Clock, ManualClock, SystemClock, Timestamp};
+pub use clock::{Clock, ManualClock, SystemClock};
 pub use commit::latency::Latency;
 pub use config::{
     Config, Limits, MAX_CORRELATION_CHARS, MAX_GID_BYTES, MAX_PREPARED, MAX_TYPE_DEPTH, Tuning, WriteHook,
 };
 pub use engine::Engine;
-pub use error::{ConditionError, Error, Result};
 pub use format::FORMAT_VERSION;
 pub use format::catalog::{Directions, Queue, QueueChanges, QueueSettings, QueueTable, Subscriber, TableSpec};
 pub use format::entry::Death;
-pub use format::ids::{MessageId, Position};
+pub use format::ids::Position;
 pub use format::record::PreparedInfo;
 pub use format::roles::{Grant, Privilege, Role, RoleOptions};
-pub use format::types::{Attribute, AttributeType, PayloadType, TypeShape, UserType};
-pub use interrupt::{Interrupt, Interruption};
+pub use interrupt::Interrupt;
 pub use live::alerts::{Observer, Ready};
-pub use name::Name;
+pub use pgaq_common::{
+    Attribute, AttributeType, ConditionError, Error, Interruption, MessageId, Name, PayloadType, Result, Timestamp,
+    TypeShape, UserType,
+};
 pub use read::filter::{Bounds, Condition};
 pub use read::message::{Message, MessageState};
 pub use read::scan::{Scan, ScanRequest, View};

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use bytes::{BufMut, BytesMut};
-use pgaq_storage::MessageId;
+use pgaq_common::MessageId;
 
 use super::{array, composite, datetime_input, json};
 use crate::datetime;

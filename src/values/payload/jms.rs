@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
-use pgaq_storage::{Attribute, AttributeType, Name, PayloadType, TypeShape, UserType};
+use pgaq_common::{Attribute, AttributeType, Name, PayloadType, TypeShape, UserType};
 
 use super::objects::{self, read_attribute, write_key, write_scalar};
 use super::{Misfit, Reading, stream};

@@ -21,7 +21,7 @@ mod reading;
 mod scalars;
 mod stream;
 
-use pgaq_storage::{AttributeType, PayloadType, UserType};
+use pgaq_common::{AttributeType, PayloadType, UserType};
 
 pub use jms::{JMS_HEADER, JmsText};
 use misfit::Misfit;

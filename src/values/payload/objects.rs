@@ -1,6 +1,6 @@
 //! Objects and collections, to and from JSON.
 
-use pgaq_storage::{Attribute, AttributeType, TypeShape, UserType};
+use pgaq_common::{Attribute, AttributeType, TypeShape, UserType};
 
 use super::{Misfit, Reading, scalars, stream};
 use crate::json::{self, write_list};

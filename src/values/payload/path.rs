@@ -1,6 +1,6 @@
 //! `user_data.<attribute>`: one value inside a payload, found without reading the rest into memory.
 
-use pgaq_storage::{AttributeType, PayloadType, TypeShape};
+use pgaq_common::{AttributeType, PayloadType, TypeShape};
 
 use super::objects::read_attribute;
 use super::{JMS_HEADER, Misfit, Reading, jms, sql_type, stream};

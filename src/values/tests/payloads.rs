@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pgaq_storage::{Attribute, AttributeType as Of, Name, PayloadType, TypeShape, UserType};
+use pgaq_common::{Attribute, AttributeType as Of, Name, PayloadType, TypeShape, UserType};
 
 use crate::datetime::{MICROS_PER_DAY, MICROS_PER_SECOND};
 use crate::number::parse_numeric;

@@ -1,8 +1,8 @@
 //! Identities: of runs, of messages, and of places in a consumer's order.
 
-use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use pgaq_common::{MessageId, RunId};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -11,45 +11,6 @@ use crate::Timestamp;
 /// Queue tables, queues, consumers, roles, types and prepared transactions share one space of ids, and none is reused.
 /// The only consumer of a single-consumer queue has the queue's id.
 pub type Id = u64;
-
-/// A UUIDv7 without its last byte.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct RunId(pub [u8; 15]);
-
-impl RunId {
-    pub fn message(self, place: u8) -> MessageId {
-        let mut id = [place; 16];
-        id[..15].copy_from_slice(&self.0);
-        MessageId(id)
-    }
-}
-
-/// A run's id and a place in it, so finding a message by msgid needs no index.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct MessageId(pub [u8; 16]);
-
-impl MessageId {
-    pub(crate) fn run(self) -> RunId {
-        let [run @ .., _] = self.0;
-        RunId(run)
-    }
-
-    pub(crate) fn place(self) -> u8 {
-        self.0[15]
-    }
-}
-
-impl fmt::Display for MessageId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Uuid::from_bytes(self.0).simple().fmt(f)
-    }
-}
-
-impl fmt::Debug for MessageId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
 
 /// Makes run ids from the time and a counter. The counter starts at random, so ids stay unique even if the clock
 /// is set back across a restart.

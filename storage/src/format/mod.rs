@@ -1,5 +1,7 @@
 //! The stored format. A change to any type here that alters its bytes needs a new [`FORMAT_VERSION`] and a
 //! migration. Values are postcard, which is positional: the order of fields and of variants is the format.
+//!
+//! Names, ids, timestamps and payload types are stored too, and are defined in `pgaq_common`.
 
 pub mod body;
 pub mod catalog;
@@ -9,7 +11,6 @@ pub mod keys;
 pub mod places;
 pub mod record;
 pub mod roles;
-pub mod types;
 
 use serde::{Deserialize, Serialize};
 

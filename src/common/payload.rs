@@ -1,4 +1,6 @@
 //! What a queue table's payloads are, and the types that users define for them.
+//!
+//! Every type here is stored, so the order of its fields and variants is part of the format.
 
 use std::sync::Arc;
 
@@ -75,7 +77,7 @@ impl PayloadType {
         }
     }
 
-    pub(crate) fn user_type(&self) -> Option<&Arc<UserType>> {
+    pub fn user_type(&self) -> Option<&Arc<UserType>> {
         if let PayloadType::User(ty) = self { Some(ty) } else { None }
     }
 }
@@ -91,7 +93,7 @@ impl TypeShape {
     }
 
     /// How deep its types nest, and how many attributes it has with all of them spelled out.
-    pub(crate) fn extent(&self) -> (usize, usize) {
+    pub fn extent(&self) -> (usize, usize) {
         let own = if let TypeShape::Object(attributes) = self { attributes.len() } else { 1 };
         let nested = self.uses().into_iter().map(|ty| ty.shape.extent());
         nested.fold((1, own), |(depth, size), (inner_depth, inner)| (depth.max(inner_depth + 1), size + inner))

@@ -122,11 +122,11 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn unusable(path: &Path, reason: impl ToString) -> Error {
+    pub fn unusable(path: &Path, reason: impl ToString) -> Error {
         Error::Unusable { path: path.to_owned(), reason: reason.to_string() }
     }
 
-    pub(crate) fn check_limit(size: usize, limit: usize, what: &'static str, unit: &'static str) -> Result<()> {
+    pub fn check_limit(size: usize, limit: usize, what: &'static str, unit: &'static str) -> Result<()> {
         if size > limit { Err(Error::TooLarge { what, limit, unit }) } else { Ok(()) }
     }
 }

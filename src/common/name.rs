@@ -12,7 +12,7 @@ const DOT_ABOVE: char = '\u{307}';
 const EXCEPTION_PREFIX: &str = "aq$_";
 const EXCEPTION_SUFFIX: &str = "_e";
 
-/// A valid name, in lower case.
+/// A valid name, in lower case. It is stored.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Name(Arc<str>);
 
@@ -21,7 +21,7 @@ impl Name {
 
     /// Folds case and strips one pair of double quotes. `None` if what remains is not a name.
     pub fn parse(text: &str) -> Option<Name> {
-        let text = text.strip_prefix('"').and_then(|inner| inner.strip_suffix('"')).unwrap_or(text);
+        let text = text.strip_circumfix('"', '"').unwrap_or(text);
         // Every call parses a name or two, and most are written as they are stored.
         let name: Cow<str> = if text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
             text.into()
@@ -31,7 +31,7 @@ impl Name {
             return None;
         };
         // A default exception queue's name is longer than its table's.
-        let chosen = name.strip_prefix(EXCEPTION_PREFIX).and_then(|rest| rest.strip_suffix(EXCEPTION_SUFFIX));
+        let chosen = name.strip_circumfix(EXCEPTION_PREFIX, EXCEPTION_SUFFIX);
         (!name.is_empty() && chosen.unwrap_or(&name).len() <= Name::MAX_BYTES).then(|| Name(name.into()))
     }
 
