@@ -9,20 +9,20 @@ use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
 use crate::care::disk::Reserve;
-use crate::commit::machine::{CatalogEffect, Effects, Machine};
-use crate::commit::{Commits, Committer, Inbox};
+use crate::commit::machine::{CatalogEffect, Effects, StateMachine};
+use crate::commit::{CommitInbox, Commits, Committer};
 use crate::format::ids::{Id, RunId, RunIds};
 use crate::format::record::{Action, Record, Work};
 use crate::jobs::reclaim::Space;
 use crate::jobs::sweep::Unswept;
 use crate::jobs::trim::Thinned;
 use crate::live::Services;
-use crate::live::budget::Budget;
+use crate::live::budget::SoftLimit;
 use crate::live::guards::Hold;
 use crate::live::locks::{Blocker, Owner, WaitGraph};
 use crate::live::queue::LiveQueue;
 use crate::live::registry::Registry;
-use crate::session::prepared::Parked;
+use crate::session::prepared::ParkedTransaction;
 use crate::store::Store;
 use crate::store::open::Purpose;
 use crate::{
@@ -37,10 +37,10 @@ pub struct Core {
     pub services: Arc<Services>,
     pub commits: Commits,
     pub registry: RwLock<Registry>,
-    pub prepared: Mutex<BTreeMap<String, Parked>>,
+    pub prepared: Mutex<BTreeMap<String, ParkedTransaction>>,
     pub run_ids: RunIds,
     /// The bytes that open transactions keep in memory.
-    pub buffered: Arc<Budget>,
+    pub buffered: Arc<SoftLimit>,
     pub waiter_tickets: AtomicU64,
     /// Held while a subscriber is added or removed, so that an id is not retired between its choice and its use.
     pub subscribing: tokio::sync::Mutex<()>,
@@ -101,14 +101,14 @@ impl Core {
 
     /// Counts a call as waiting until the result is dropped.
     pub fn count_waiter(&self) -> impl Drop + Send {
-        struct Counted<'a>(&'a watch::Sender<usize>);
-        impl Drop for Counted<'_> {
+        struct Asleep<'a>(&'a watch::Sender<usize>);
+        impl Drop for Asleep<'_> {
             fn drop(&mut self) {
                 self.0.send_modify(|count| *count -= 1);
             }
         }
         self.waiters.send_modify(|count| *count += 1);
-        Counted(&self.waiters)
+        Asleep(&self.waiters)
     }
 
     /// Makes a synced batch visible.
@@ -146,9 +146,9 @@ impl Core {
 
 /// An open store. Clones share it, and it closes when the last one, and every session and view, has gone.
 #[derive(Clone)]
-pub struct Engine(Arc<Running>);
+pub struct Engine(Arc<EngineParts>);
 
-struct Running {
+struct EngineParts {
     core: Arc<Core>,
     jobs: tokio::sync::Mutex<JoinSet<()>>,
     committer: tokio::sync::Mutex<JoinSet<()>>,
@@ -165,7 +165,7 @@ impl Engine {
             core.commits.commit(Record::Commit(Work { abandoned: abandoned.to_vec(), ..Work::default() })).await?;
         }
         jobs::start(&core, &mut jobs);
-        Ok(Engine(Arc::new(Running { core, jobs: jobs.into(), committer: committer.into() })))
+        Ok(Engine(Arc::new(EngineParts { core, jobs: jobs.into(), committer: committer.into() })))
     }
 
     /// Finishes the commits that have been handed over. Later ones get [`Error::Closed`].
@@ -299,16 +299,16 @@ impl Engine {
 }
 
 /// Reads the catalog, the counters and the prepared transactions. Its cost does not depend on the backlog.
-fn recover(Config { directory, clock, limits, tuning }: Config) -> Result<(Arc<Core>, Machine, Inbox)> {
+fn recover(Config { directory, clock, limits, tuning }: Config) -> Result<(Arc<Core>, StateMachine, CommitInbox)> {
     let store = Arc::new(Store::open(&directory, &tuning, Purpose::Write)?);
     store.let_keys_lapse(clock.clone());
     let reserve = Reserve::new(directory, limits.free_disk_bytes);
     if tuning.prime_log {
         store.prime(reserve.measure().saturating_sub(limits.free_disk_bytes))?;
     }
-    let machine = Machine::load(store.reader())?;
+    let machine = StateMachine::load(store.reader())?;
     let (commits, inbox) = Commits::new(store.version());
-    let buffered = Budget::new(tuning.buffered_bytes);
+    let buffered = SoftLimit::new(tuning.buffered_bytes);
     let services = Arc::new(Services::new(store, tuning, machine.totals.last_id));
     let core = Core {
         clock,
@@ -331,7 +331,7 @@ fn recover(Config { directory, clock, limits, tuning }: Config) -> Result<(Arc<C
         waiters: watch::Sender::new(0),
     };
     for (gid, prepared) in &machine.prepared {
-        let parked = Parked::recover(&core, &machine, prepared)?;
+        let parked = ParkedTransaction::recover(&core, &machine, prepared)?;
         core.prepared.lock().insert(gid.clone(), parked);
     }
     machine.retired.iter().filter(|(_, swept)| !**swept).for_each(|(consumer, _)| core.unswept.add(*consumer));
@@ -339,7 +339,7 @@ fn recover(Config { directory, clock, limits, tuning }: Config) -> Result<(Arc<C
 }
 
 /// Runs that were staged by transactions that neither committed nor prepared.
-fn orphans(machine: &Machine) -> Vec<RunId> {
+fn orphans(machine: &StateMachine) -> Vec<RunId> {
     let prepared: HashSet<_> =
         machine.prepared.values().flat_map(|prepared| &prepared.work.runs).map(|run| run.outline.id).collect();
     machine.staged.keys().filter(|run| !prepared.contains(run)).copied().collect()

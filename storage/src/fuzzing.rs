@@ -10,13 +10,13 @@ use serde::de::DeserializeOwned;
 use crate::format::body::Body;
 use crate::format::entry::{Entry, Header, Shelf, Tally};
 use crate::format::ids::Id;
-use crate::format::keys::{Family, KeyReader, Kind, Span};
+use crate::format::keys::{Family, KeyKind, KeyReader, Span};
 use crate::format::places::Places;
-use crate::format::record::{Prepared, Remembered};
+use crate::format::record::{PreparedWork, Remembered};
 use crate::format::{Totals, decode, encode_into};
 use crate::read::message::Receipt;
 use crate::read::pattern::Pattern;
-use crate::store::mark::{MARK_FILE, Mark};
+use crate::store::mark::{HighWaterMark, MARK_FILE};
 use crate::store::writes::{Verb, Writes};
 use crate::{Engine, Error, Grant, Queue, QueueTable, Result, Role, Timestamp, UserType};
 
@@ -30,7 +30,7 @@ const WRITES: u8 = 4;
 /// Every key and value in the engine's store, and a sample of each other sort. It writes a mark in `scratch`.
 pub fn samples(engine: &Engine, scratch: &Path) -> Result<Vec<Vec<u8>>> {
     let sample = |tag: u8, bytes: &[u8]| [&[tag], bytes].concat();
-    Mark::open(scratch)?.write(1)?;
+    HighWaterMark::open(scratch)?.write(1)?;
     let mark = std::fs::read(scratch.join(MARK_FILE))?;
     let mut samples = vec![sample(MARK, &mark), sample(RECEIPT, &[1; 37]), sample(PATTERN, b"order_1%7 order_117")];
     let mut writes = Writes::default();
@@ -47,28 +47,28 @@ pub fn samples(engine: &Engine, scratch: &Path) -> Result<Vec<Vec<u8>>> {
 /// Decodes a sample and uses the result as the engine would. It panics on a fault.
 pub fn read_sample(sample: &[u8], scratch: &Path) -> Result<()> {
     let Some((&tag, bytes)) = sample.split_first() else { return Ok(()) };
-    let is = |kind: Kind| tag == kind as u8;
+    let is = |kind: KeyKind| tag == kind as u8;
     match tag {
         KEY => read_key(bytes),
         RECEIPT => Receipt::decode(bytes).map(drop).ok_or(Error::MalformedReceipt),
-        MARK => {
-            std::fs::write(scratch.join(MARK_FILE), bytes).map_err(Into::into).and_then(|()| Mark::check(scratch, 1, 0))
-        }
+        MARK => std::fs::write(scratch.join(MARK_FILE), bytes)
+            .map_err(Into::into)
+            .and_then(|()| HighWaterMark::check(scratch, 1, 0)),
         PATTERN => match_pattern(&String::from_utf8_lossy(bytes)),
         WRITES => Writes::decode(bytes.to_vec()).map(|writes| assert_eq!(writes.repeatable().bytes.len(), bytes.len())),
-        _ if is(Kind::Body) => read_body(bytes),
-        _ if is(Kind::Entry) => round_trip(bytes).map(use_entry),
-        _ if is(Kind::Prepared) => round_trip(bytes).map(use_prepared),
-        _ if is(Kind::Type) => round_trip::<UserType>(bytes).map(|ty| _ = ty.shape.extent()),
-        _ if is(Kind::Totals) => round_trip::<Totals>(bytes).map(drop),
-        _ if is(Kind::Role) => round_trip::<Role>(bytes).map(drop),
-        _ if is(Kind::Grant) => round_trip::<Grant>(bytes).map(drop),
-        _ if is(Kind::Table) => round_trip::<QueueTable>(bytes).map(drop),
-        _ if is(Kind::Queue) => round_trip::<Queue>(bytes).map(drop),
-        _ if is(Kind::Tally) => round_trip::<Tally>(bytes).map(drop),
-        _ if is(Kind::Header) || is(Kind::Staged) => round_trip::<Header>(bytes).map(drop),
-        _ if is(Kind::Timer) => round_trip::<Id>(bytes).map(drop),
-        _ if is(Kind::Dedup) => round_trip::<Remembered>(bytes).map(drop),
+        _ if is(KeyKind::Body) => read_body(bytes),
+        _ if is(KeyKind::Entry) => round_trip(bytes).map(use_entry),
+        _ if is(KeyKind::Prepared) => round_trip(bytes).map(use_prepared),
+        _ if is(KeyKind::Type) => round_trip::<UserType>(bytes).map(|ty| _ = ty.shape.extent()),
+        _ if is(KeyKind::Totals) => round_trip::<Totals>(bytes).map(drop),
+        _ if is(KeyKind::Role) => round_trip::<Role>(bytes).map(drop),
+        _ if is(KeyKind::Grant) => round_trip::<Grant>(bytes).map(drop),
+        _ if is(KeyKind::Table) => round_trip::<QueueTable>(bytes).map(drop),
+        _ if is(KeyKind::Queue) => round_trip::<Queue>(bytes).map(drop),
+        _ if is(KeyKind::Tally) => round_trip::<Tally>(bytes).map(drop),
+        _ if is(KeyKind::Header) || is(KeyKind::Staged) => round_trip::<Header>(bytes).map(drop),
+        _ if is(KeyKind::Timer) => round_trip::<Id>(bytes).map(drop),
+        _ if is(KeyKind::Dedup) => round_trip::<Remembered>(bytes).map(drop),
         _ => Ok(()),
     }
 }
@@ -112,7 +112,7 @@ fn use_entry(mut entry: Entry) {
     assert_eq!(entry.shelf(), Shelf::Idle);
 }
 
-fn use_prepared(Prepared { work, .. }: Prepared) {
+fn use_prepared(PreparedWork { work, .. }: PreparedWork) {
     assert!(work.undone().runs.is_empty());
     for run in &work.runs {
         run.outline.entries(Places::ALL, 1, Timestamp(0)).for_each(|(_, entry)| use_entry(entry));

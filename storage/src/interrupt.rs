@@ -9,10 +9,10 @@ use crate::{Error, Interruption, Result};
 
 /// Calls look at it only where stopping is safe, so a commit that has been handed over always finishes.
 #[derive(Clone, Default)]
-pub struct Interrupt(Arc<Signal>);
+pub struct Interrupt(Arc<InterruptState>);
 
 #[derive(Default)]
-struct Signal {
+struct InterruptState {
     reason: AtomicU8,
     fired: Notify,
 }

@@ -7,11 +7,11 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use super::{Counter, Progress};
-use crate::commit::machine::Machine;
+use crate::commit::machine::StateMachine;
 use crate::format::decode;
-use crate::format::entry::{Counts, Entry, Header, Phase, Shelf};
+use crate::format::entry::{Entry, Header, MessageCounts, Phase, Shelf};
 use crate::format::ids::{Address, Id, RunId};
-use crate::format::keys::{Family, Key, KeyReader, Kind, Span};
+use crate::format::keys::{Family, Key, KeyKind, KeyReader, Span};
 use crate::format::record::Remembered;
 use crate::store::Store;
 use crate::store::open::Purpose;
@@ -70,7 +70,7 @@ impl Engine {
 /// What the entries imply, less what has been found stored.
 #[derive(Default)]
 struct Balance {
-    counts: HashMap<Id, Counts>,
+    counts: HashMap<Id, MessageCounts>,
     /// By kind of key. A header counts once for each of its claims.
     sums: HashMap<u8, u64>,
     live_bytes: u64,
@@ -86,12 +86,12 @@ fn each(reader: Reader<'_>, span: &Span, mut each: impl FnMut(&[u8], &[u8]) -> R
 }
 
 fn cross_check(reader: Reader<'_>, report: &mut dyn FnMut(Progress)) -> Read<Census> {
-    let machine = Machine::load(reader)?;
+    let machine = StateMachine::load(reader)?;
     let counts = machine.consumers.values().map(|consumer| consumer.tally.counts);
     let messages = counts.map(|counts| counts.ready + counts.idle()).sum();
     let (mut balance, mut bodies) = (Balance::default(), reader.body_walker()?);
     let mut count = Counter::start("verifying indexes", messages, report);
-    each(reader, &Span::all(Kind::Entry), |key, value| {
+    each(reader, &Span::all(KeyKind::Entry), |key, value| {
         let entry: Entry = decode(value)?;
         count.add(entry.places().len());
         balance.add_entry(&mut bodies, &machine, key, &entry)
@@ -100,7 +100,7 @@ fn cross_check(reader: Reader<'_>, report: &mut dyn FnMut(Progress)) -> Read<Cen
     count.finish();
 
     let mut dedup_keys = 0;
-    each(reader, &Span::all(Kind::Dedup), |_, value| Ok(decode::<Remembered>(value).map(|_| dedup_keys += 1)?))?;
+    each(reader, &Span::all(KeyKind::Dedup), |_, value| Ok(decode::<Remembered>(value).map(|_| dedup_keys += 1)?))?;
     let queues = machine.queues.values().filter(|queue| !queue.is_default_exception_queue()).count();
     let (roles, types, prepared) = (machine.roles.len(), machine.types.len(), machine.prepared.len());
     Ok(Census { queues, messages, roles, types, prepared, dedup_keys })
@@ -112,7 +112,13 @@ impl Balance {
         *sum = sum.wrapping_add(self.hasher.hash_one(key).wrapping_mul(times as u64));
     }
 
-    fn add_entry(&mut self, bodies: &mut BodyWalker<'_>, machine: &Machine, key: &[u8], entry: &Entry) -> Read<()> {
+    fn add_entry(
+        &mut self,
+        bodies: &mut BodyWalker<'_>,
+        machine: &StateMachine,
+        key: &[u8],
+        entry: &Entry,
+    ) -> Read<()> {
         let address = Address { consumer: KeyReader::new(key).id()?, position: KeyReader::last_position(key)? };
         let owned =
             machine.consumers.contains_key(&address.consumer) || machine.retired.get(&address.consumer) == Some(&false);
@@ -148,14 +154,14 @@ impl Balance {
         self.live_bytes += header.bytes;
     }
 
-    fn settle(mut self, reader: Reader<'_>, machine: &Machine) -> Read<()> {
+    fn settle(mut self, reader: Reader<'_>, machine: &StateMachine) -> Read<()> {
         for (id, consumer) in &machine.consumers {
             let (stored, counted) = (consumer.tally.counts, self.counts.remove(id).unwrap_or_default());
-            let counted = Counts { enqueued: stored.enqueued, dequeued: stored.dequeued, ..counted };
+            let counted = MessageCounts { enqueued: stored.enqueued, dequeued: stored.dequeued, ..counted };
             ensure(stored == counted, || format!("consumer {id} has counters {stored:?} and entries {counted:?}"))?;
         }
         machine.staged.iter().for_each(|(run, header)| self.add_run(*run, header));
-        each(reader, &Span::all(Kind::Header), |key, value| {
+        each(reader, &Span::all(KeyKind::Header), |key, value| {
             let (run, header) = (KeyReader::new(key).run()?, decode::<Header>(value)?);
             self.add_run(run, &header);
             ensure(header.claims > 0, || format!("run {} has no claims", run.message(0)))
@@ -163,15 +169,17 @@ impl Balance {
         let (bytes, totals) = (self.live_bytes, machine.totals);
         ensure(bytes == totals.live_bytes, || format!("runs take {bytes} bytes, and {totals:?}"))?;
 
-        for kind in [Kind::Timer, Kind::Correlation, Kind::Body, Kind::Payload] {
+        for kind in [KeyKind::Timer, KeyKind::Correlation, KeyKind::Body, KeyKind::Payload] {
             each(reader, &Span::all(kind), |key, _| {
                 self.add(key, -1);
                 Ok(())
             })?;
         }
-        [Kind::Header, Kind::Timer, Kind::Correlation, Kind::Body, Kind::Payload].into_iter().try_for_each(|kind| {
-            let is_even = self.sums.get(&(kind as u8)).is_none_or(|sum| *sum == 0);
-            ensure(is_even, || format!("the {kind:?} keys are not those that the entries call for"))
-        })
+        [KeyKind::Header, KeyKind::Timer, KeyKind::Correlation, KeyKind::Body, KeyKind::Payload]
+            .into_iter()
+            .try_for_each(|kind| {
+                let is_even = self.sums.get(&(kind as u8)).is_none_or(|sum| *sum == 0);
+                ensure(is_even, || format!("the {kind:?} keys are not those that the entries call for"))
+            })
     }
 }

@@ -11,14 +11,14 @@ use serde::de::DeserializeOwned;
 
 use super::check::{Census, verify};
 use super::{Counter, Progress};
-use crate::commit::machine::{Applier, Machine};
+use crate::commit::machine::{Applier, StateMachine};
 use crate::format::body::{Body, Contents, Payload};
 use crate::format::decode;
 use crate::format::entry::{Entry, Tally};
 use crate::format::ids::{Address, Id, RunId};
-use crate::format::keys::{Key, KeyReader, Kind, Span};
+use crate::format::keys::{Key, KeyKind, KeyReader, Span};
 use crate::format::places::Places;
-use crate::format::record::{Prepared, Remembered};
+use crate::format::record::{PreparedWork, Remembered};
 use crate::store::Store;
 use crate::store::directory::NewStore;
 use crate::store::open::Purpose;
@@ -58,8 +58,8 @@ pub fn salvage(data: &Path, into: &Path, report: &mut dyn FnMut(Progress)) -> Re
         Err(error) => return Err(error),
     };
     new.finish(|store| {
-        let (machine, broken_runs) = (Machine::default(), HashSet::default());
-        let mut copy = Copy { from: damaged.reader(), store, machine, lost, lost_messages: 0, broken_runs };
+        let (machine, broken_runs) = (StateMachine::default(), HashSet::default());
+        let mut copy = Salvage { from: damaged.reader(), store, machine, lost, lost_messages: 0, broken_runs };
         let tallies = copy.catalog()?;
         copy.messages(&tallies, report)?;
         copy.prepared_transactions()?;
@@ -77,24 +77,24 @@ pub fn salvage(data: &Path, into: &Path, report: &mut dyn FnMut(Progress)) -> Re
 /// Each consumer's queue and counters.
 type Tallies = BTreeMap<Id, (Id, Tally)>;
 
-struct Copy<'a> {
+struct Salvage<'a> {
     from: Reader<'a>,
     store: &'a Store,
-    machine: Machine,
+    machine: StateMachine,
     lost: Vec<String>,
     lost_messages: u64,
     /// Runs that have lost messages, or that belong to consumers who are gone.
     broken_runs: HashSet<RunId>,
 }
 
-impl Copy<'_> {
+impl Salvage<'_> {
     /// Hands `adopt` each readable key of a kind with its value, and commits as the batches fill.
     fn each<T: DeserializeOwned>(
         &mut self,
-        kind: Kind,
+        kind: KeyKind,
         mut adopt: impl FnMut(&mut Applier<'_>, &mut Losses<'_>, &[u8], T) -> Result<()>,
     ) -> Result<()> {
-        let Copy { from, store, machine, lost, lost_messages, broken_runs } = self;
+        let Salvage { from, store, machine, lost, lost_messages, broken_runs } = self;
         let mut losses = Losses { lost, lost_messages, broken_runs };
         let mut pending = Vec::new();
         let mut commit = |pending: &mut Vec<(Vec<u8>, T)>| {
@@ -120,19 +120,19 @@ impl Copy<'_> {
     }
 
     fn catalog(&mut self) -> Result<Tallies> {
-        self.each(Kind::Totals, |new, _, _, totals| {
+        self.each(KeyKind::Totals, |new, _, _, totals| {
             new.adopt_totals(totals);
             Ok(())
         })?;
-        self.each(Kind::Role, |new, _, _, role| {
+        self.each(KeyKind::Role, |new, _, _, role| {
             new.adopt_role(role);
             Ok(())
         })?;
-        self.each(Kind::Type, |new, _, _, ty| {
+        self.each(KeyKind::Type, |new, _, _, ty| {
             new.adopt_type(&ty);
             Ok(())
         })?;
-        self.each(Kind::Queue, |new, losses, _, queue: Queue| {
+        self.each(KeyKind::Queue, |new, losses, _, queue: Queue| {
             let name = queue.name.clone();
             if !new.adopt_queue(queue) {
                 losses
@@ -141,10 +141,12 @@ impl Copy<'_> {
             }
             Ok(())
         })?;
-        self.each(Kind::Grant, |new, _, key, grant| KeyReader::new(key).id().map(|role| new.adopt_grant(role, grant)))?;
-        self.each(Kind::Retired, |new, _, key, _: bool| KeyReader::new(key).id().map(|id| new.adopt_retired(id)))?;
+        self.each(KeyKind::Grant, |new, _, key, grant| {
+            KeyReader::new(key).id().map(|role| new.adopt_grant(role, grant))
+        })?;
+        self.each(KeyKind::Retired, |new, _, key, _: bool| KeyReader::new(key).id().map(|id| new.adopt_retired(id)))?;
         let mut tallies = Tallies::default();
-        self.each(Kind::Tally, |new, _, key, tally| {
+        self.each(KeyKind::Tally, |new, _, key, tally| {
             let mut key = KeyReader::new(key);
             let (queue, consumer) = (key.id()?, key.id()?);
             new.adopt_consumer(queue, consumer, &tally);
@@ -157,7 +159,7 @@ impl Copy<'_> {
     fn messages(&mut self, tallies: &Tallies, report: &mut dyn FnMut(Progress)) -> Result<()> {
         let total = tallies.values().map(|(_, tally)| tally.counts.ready + tally.counts.idle()).sum();
         let (from, mut count) = (self.from, Counter::start("copying messages", total, report));
-        self.each(Kind::Entry, |new, losses, key, mut entry: Entry| {
+        self.each(KeyKind::Entry, |new, losses, key, mut entry: Entry| {
             let address = Address { consumer: KeyReader::new(key).id()?, position: KeyReader::last_position(key)? };
             count.add(entry.places().len());
             if new.is_retired(address.consumer) {
@@ -186,7 +188,7 @@ impl Copy<'_> {
 
     fn prepared_transactions(&mut self) -> Result<()> {
         let from = self.from;
-        self.each(Kind::Prepared, |new, losses, _, prepared: Prepared| {
+        self.each(KeyKind::Prepared, |new, losses, _, prepared: PreparedWork| {
             let (gid, mut runs) = (prepared.info.gid.clone(), Vec::new());
             for run in prepared.work.runs.iter().map(|run| run.outline.id) {
                 // If the new store has the run, the lost commit was this transaction's.
@@ -204,7 +206,7 @@ impl Copy<'_> {
     /// Puts the committed runs that no readable entry or queue leads to in a queue of their own.
     fn stray_runs(&mut self) -> Result<()> {
         let (from, mut found) = (self.from, None::<(Name, usize)>);
-        self.each(Kind::Body, |new, losses, key, ()| {
+        self.each(KeyKind::Body, |new, losses, key, ()| {
             let run = KeyReader::new(key).run()?;
             let is_uncommitted = || from.get::<()>(Key::Staged(run)).is_ok_and(|staged| staged.is_some());
             if !new.has_run(run)?
@@ -239,7 +241,7 @@ impl Copy<'_> {
 
     /// The key of a lost message is forgotten, so that it can be sent again.
     fn dedup_keys(&mut self) -> Result<()> {
-        self.each(Kind::Dedup, |new, losses, key, remembered: Remembered| {
+        self.each(KeyKind::Dedup, |new, losses, key, remembered: Remembered| {
             let mut key = KeyReader::new(key);
             if !losses.broken_runs.contains(&remembered.message.run()) {
                 new.adopt_dedup_key(key.id()?, key.text()?, &remembered);

@@ -11,7 +11,7 @@ use crate::format::entry::{Entry, Header, Phase, Tally};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::Key;
 use crate::format::places::Places;
-use crate::format::record::{Claim, Cohort, Consumer, NewRun, Outline, Prepared, Remembered};
+use crate::format::record::{Claim, Cohort, Consumer, NewRun, Outline, PreparedWork, Remembered};
 use crate::{Grant, Name, PayloadType, Queue, QueueTable, Result, Role, RoleOptions, TableSpec, UserType};
 
 const STRAYS_QUEUE: &str = "lost_and_found";
@@ -144,7 +144,7 @@ impl Applier<'_> {
         self.existing_queue(&name)
     }
 
-    pub fn adopt_prepared(&mut self, prepared: Prepared, runs: &[(RunId, Contents)]) -> bool {
+    pub fn adopt_prepared(&mut self, prepared: PreparedWork, runs: &[(RunId, Contents)]) -> bool {
         let is_adopted = self.prepare(prepared).is_ok();
         runs.iter().filter(|_| is_adopted).for_each(|(run, contents)| self.stage(*run, contents));
         is_adopted

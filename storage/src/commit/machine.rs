@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::format::body::Body;
-use crate::format::entry::{Counts, Entry, Group, Header, Phase, Tally};
+use crate::format::entry::{Entry, Group, Header, MessageCounts, Phase, Tally};
 use crate::format::ids::{Address, Id, RunId};
-use crate::format::keys::{Key, KeyReader, Kind, Span};
+use crate::format::keys::{Key, KeyKind, KeyReader, Span};
 use crate::format::places::Places;
-use crate::format::record::{Prepared, Record};
+use crate::format::record::{PreparedWork, Record};
 use crate::format::{Totals, decode};
 use crate::store::reader::Reader;
 use crate::store::{Batch, Store};
@@ -19,7 +19,7 @@ const MAX_RECENT: usize = 16_384;
 
 /// The small part of the store that the committer keeps whole, and a cache of what it wrote last.
 #[derive(Default)]
-pub struct Machine {
+pub struct StateMachine {
     pub totals: Totals,
     pub roles: BTreeMap<Id, Arc<Role>>,
     pub role_ids: HashMap<String, Id>,
@@ -31,7 +31,7 @@ pub struct Machine {
     /// Whether each retired consumer's entries have all been deleted.
     pub retired: HashMap<Id, bool>,
     pub staged: HashMap<RunId, Header>,
-    pub prepared: BTreeMap<String, Prepared>,
+    pub prepared: BTreeMap<String, PreparedWork>,
     pub(super) table_queues: Children,
     pub(super) queue_consumers: Children,
     pub(super) recent_entries: HashMap<Address, Arc<Entry>>,
@@ -55,26 +55,27 @@ pub struct ConsumerState {
     pub(super) touched: bool,
 }
 
-impl Machine {
-    pub fn load(reader: Reader<'_>) -> Result<Machine> {
-        let queues = reader.all::<Arc<Queue>>(Kind::Queue)?;
-        let consumers = reader.collect(&Span::all(Kind::Tally), usize::MAX, |key, value| {
+impl StateMachine {
+    pub fn load(reader: Reader<'_>) -> Result<StateMachine> {
+        let queues = reader.all::<Arc<Queue>>(KeyKind::Queue)?;
+        let consumers = reader.collect(&Span::all(KeyKind::Tally), usize::MAX, |key, value| {
             let mut key = KeyReader::new(key);
             let queue = key.id()?;
             Ok((key.id()?, ConsumerState { queue, tally: decode(value)?, touched: false }))
         })?;
-        let retired = reader.collect(&Span::all(Kind::Retired), usize::MAX, |key, value| {
+        let retired = reader.collect(&Span::all(KeyKind::Retired), usize::MAX, |key, value| {
             Ok((KeyReader::new(key).id()?, decode::<bool>(value)?))
         })?;
-        let staged = reader.collect(&Span::all(Kind::Staged), usize::MAX, |key, value| {
+        let staged = reader.collect(&Span::all(KeyKind::Staged), usize::MAX, |key, value| {
             Ok((KeyReader::new(key).run()?, decode::<Header>(value)?))
         })?;
-        let (tables, prepared) = (reader.all::<Arc<QueueTable>>(Kind::Table)?, reader.all::<Prepared>(Kind::Prepared)?);
+        let (tables, prepared) =
+            (reader.all::<Arc<QueueTable>>(KeyKind::Table)?, reader.all::<PreparedWork>(KeyKind::Prepared)?);
         let roles = load_roles(reader)?;
-        Ok(Machine {
+        Ok(StateMachine {
             role_ids: roles.values().map(|role| (role.name.clone(), role.id)).collect(),
             roles,
-            types: reader.all::<Arc<UserType>>(Kind::Type)?.into_iter().map(|ty| (ty.name.clone(), ty)).collect(),
+            types: reader.all::<Arc<UserType>>(KeyKind::Type)?.into_iter().map(|ty| (ty.name.clone(), ty)).collect(),
             totals: reader.get(Key::Totals)?.unwrap_or_default(),
             tables: tables.into_iter().map(|table| (table.name.clone(), table)).collect(),
             table_queues: Children(queues.iter().map(|queue| (queue.table.id, queue.id)).collect()),
@@ -85,7 +86,7 @@ impl Machine {
             retired: retired.into_iter().collect(),
             staged: staged.into_iter().collect(),
             prepared: prepared.into_iter().map(|prepared| (prepared.info.gid.clone(), prepared)).collect(),
-            ..Machine::default()
+            ..StateMachine::default()
         })
     }
 
@@ -108,10 +109,11 @@ impl Machine {
 }
 
 fn load_roles(reader: Reader<'_>) -> Result<BTreeMap<Id, Arc<Role>>> {
-    let mut roles: BTreeMap<_, _> = reader.all::<Role>(Kind::Role)?.into_iter().map(|role| (role.id, role)).collect();
+    let mut roles: BTreeMap<_, _> =
+        reader.all::<Role>(KeyKind::Role)?.into_iter().map(|role| (role.id, role)).collect();
     let grant = |key: &[u8], value: &[u8]| Ok((KeyReader::new(key).id()?, decode::<Grant>(value)?));
     // The keys are in the order that a role keeps its grants in.
-    for (role, grant) in reader.collect(&Span::all(Kind::Grant), usize::MAX, grant)? {
+    for (role, grant) in reader.collect(&Span::all(KeyKind::Grant), usize::MAX, grant)? {
         roles.get_mut(&role).ok_or_else(|| Error::Damaged("a grant has no role".into()))?.grants.push(grant);
     }
     Ok(roles.into_iter().map(|(id, role)| (id, Arc::new(role))).collect())
@@ -159,7 +161,7 @@ pub enum LaneChange {
     },
     Counts {
         consumer: Id,
-        counts: Counts,
+        counts: MessageCounts,
     },
 }
 
@@ -168,7 +170,7 @@ pub enum LaneChange {
 /// A record is checked before it changes anything, so a refused one leaves no trace. Only a failed read can stop
 /// one halfway, and that ends the committer.
 pub struct Applier<'a> {
-    pub(super) machine: &'a mut Machine,
+    pub(super) machine: &'a mut StateMachine,
     pub(super) store: &'a Store,
     pub(super) now: Timestamp,
     pub(super) batch: Batch<'a>,
@@ -181,7 +183,7 @@ pub struct Applier<'a> {
 }
 
 impl<'a> Applier<'a> {
-    pub fn new(machine: &'a mut Machine, store: &'a Store, now: Timestamp) -> Applier<'a> {
+    pub fn new(machine: &'a mut StateMachine, store: &'a Store, now: Timestamp) -> Applier<'a> {
         if machine.recent_entries.len().max(machine.recent_headers.len()) > MAX_RECENT {
             machine.recent_entries = HashMap::default();
             machine.recent_headers = HashMap::default();
@@ -245,7 +247,7 @@ impl<'a> Applier<'a> {
     }
 
     /// A consumer's counts, to be changed. `None` if it has been retired.
-    pub(super) fn counts(&mut self, consumer: Id) -> Option<&mut Counts> {
+    pub(super) fn counts(&mut self, consumer: Id) -> Option<&mut MessageCounts> {
         let state = self.machine.consumers.get_mut(&consumer)?;
         if !std::mem::replace(&mut state.touched, true) {
             self.touched_consumers.push(consumer);
@@ -256,7 +258,7 @@ impl<'a> Applier<'a> {
     /// Makes sure that a consumer exists. False if it has been retired.
     pub(super) fn declare_consumer(&mut self, queue: Id, consumer: Id, name: Option<&Name>) -> bool {
         if !self.machine.consumers.contains_key(&consumer) && !self.machine.retired.contains_key(&consumer) {
-            let tally = Tally { name: name.cloned(), counts: Counts::default() };
+            let tally = Tally { name: name.cloned(), counts: MessageCounts::default() };
             self.machine.consumers.insert(consumer, ConsumerState { queue, tally, touched: false });
             self.machine.queue_consumers.0.insert((queue, consumer));
             self.use_id(consumer);

@@ -27,11 +27,11 @@ use std::time::Instant;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 use self::latency::Histogram;
-use self::machine::{Applier, Machine};
+use self::machine::{Applier, StateMachine};
 use self::pacing::{MAX_IN_PLACE_WEIGHT, Pacing};
 use self::watchdog::Watchdog;
 use crate::engine::Core;
-use crate::format::record::{NewRun, Prepared, Record, Work};
+use crate::format::record::{NewRun, PreparedWork, Record, Work};
 use crate::store::WRITE_WEIGHT;
 use crate::{Error, Result};
 
@@ -39,7 +39,7 @@ use crate::{Error, Result};
 const MAX_BATCH_WEIGHT: usize = 16 << 20;
 
 #[expect(clippy::large_enum_variant, reason = "all but one are commits")]
-enum Request {
+enum CommitRequest {
     Commit(Submission),
     Close,
 }
@@ -57,7 +57,7 @@ enum Done {
 
 /// The handle through which everything else reaches the committer.
 pub struct Commits {
-    requests: mpsc::UnboundedSender<Request>,
+    requests: mpsc::UnboundedSender<CommitRequest>,
     /// The store's version as far as memory reflects it.
     published: AtomicU64,
     caught_up: Notify,
@@ -65,36 +65,36 @@ pub struct Commits {
     pub latency: Histogram,
 }
 
-pub struct Inbox(mpsc::UnboundedReceiver<Request>);
+pub struct CommitInbox(mpsc::UnboundedReceiver<CommitRequest>);
 
 impl Commits {
-    pub fn new(version: u64) -> (Commits, Inbox) {
+    pub fn new(version: u64) -> (Commits, CommitInbox) {
         let (requests, inbox) = mpsc::unbounded_channel();
         let failure = watch::Sender::new(None);
         let (published, latency) = (AtomicU64::new(version), Histogram::default());
-        (Commits { requests, published, caught_up: Notify::new(), failure, latency }, Inbox(inbox))
+        (Commits { requests, published, caught_up: Notify::new(), failure, latency }, CommitInbox(inbox))
     }
 
     /// Returns, once the record is durable and published, how many messages it changed.
     #[inline]
     pub async fn commit(&self, record: Record) -> Result<u64> {
         let (reply, outcome) = oneshot::channel();
-        self.send(Request::Commit(Submission { record, done: Done::Reply(reply) }));
+        self.send(CommitRequest::Commit(Submission { record, done: Done::Reply(reply) }));
         outcome.await.unwrap_or_else(|_| {
             Err(self.failure.borrow().as_ref().map_or(Error::Closed, |cause| Error::Failed(cause.to_string())))
         })
     }
 
     pub fn commit_then_drop(&self, record: Record, guard: Box<dyn Send>) {
-        self.send(Request::Commit(Submission { record, done: Done::Release(guard) }));
+        self.send(CommitRequest::Commit(Submission { record, done: Done::Release(guard) }));
     }
 
     /// Ends the committer after the records already handed over.
     pub fn close(&self) {
-        self.send(Request::Close);
+        self.send(CommitRequest::Close);
     }
 
-    fn send(&self, request: Request) {
+    fn send(&self, request: CommitRequest) {
         // If the committer has ended, dropping the request tells whoever waits for it.
         let _ = self.requests.send(request);
     }
@@ -132,8 +132,8 @@ impl Commits {
 
 pub struct Committer {
     core: Arc<Core>,
-    machine: Machine,
-    inbox: Inbox,
+    machine: StateMachine,
+    inbox: CommitInbox,
     open: bool,
     /// The batch being gathered, who waits for each record, and their weight.
     records: Vec<Record>,
@@ -143,7 +143,7 @@ pub struct Committer {
 }
 
 impl Committer {
-    pub fn new(core: Arc<Core>, machine: Machine, inbox: Inbox) -> Committer {
+    pub fn new(core: Arc<Core>, machine: StateMachine, inbox: CommitInbox) -> Committer {
         let (records, waiting) = (Vec::new(), Vec::new());
         Committer { core, machine, inbox, open: true, records, waiting, weight: 0, pacing: Pacing::new() }
     }
@@ -151,7 +151,7 @@ impl Committer {
     pub async fn run(mut self) {
         let watchdog = Watchdog::start();
         while self.open
-            && let Some(Request::Commit(first)) = self.next_request().await
+            && let Some(CommitRequest::Commit(first)) = self.next_request().await
         {
             self.add(first);
             self.gather().await;
@@ -164,7 +164,7 @@ impl Committer {
         }
     }
 
-    async fn next_request(&mut self) -> Option<Request> {
+    async fn next_request(&mut self) -> Option<CommitRequest> {
         let started = Instant::now();
         while self.inbox.0.is_empty() && self.pacing.lingers(started) {
             tokio::task::yield_now().await;
@@ -185,8 +185,8 @@ impl Committer {
         loop {
             while self.open && self.weight < MAX_BATCH_WEIGHT {
                 match self.inbox.0.try_recv() {
-                    Ok(Request::Commit(next)) => self.add(next),
-                    Ok(Request::Close) => self.open = false,
+                    Ok(CommitRequest::Commit(next)) => self.add(next),
+                    Ok(CommitRequest::Close) => self.open = false,
                     Err(_) => break,
                 }
             }
@@ -241,9 +241,9 @@ impl Committer {
 }
 
 /// Roughly what applying a record costs, in bytes of payload.
-fn weight(record: &Record, machine: &Machine) -> usize {
+fn weight(record: &Record, machine: &StateMachine) -> usize {
     match record {
-        Record::Commit(work) | Record::Prepare(Prepared { work, .. }) => work_weight(work),
+        Record::Commit(work) | Record::Prepare(PreparedWork { work, .. }) => work_weight(work),
         Record::FinishPrepared { gid, .. } => {
             machine.prepared.get(gid).map_or(0, |prepared| work_weight(&prepared.work))
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::machine::{Applier, CatalogEffect};
 use crate::format::ids::Id;
 use crate::format::keys::Key;
-use crate::format::record::{Privileges, RoleChange};
+use crate::format::record::{Privileges, RoleEdit};
 use crate::{Error, Grant, HashSet, Privilege, Result, Role, RoleOptions};
 
 impl Applier<'_> {
@@ -14,9 +14,9 @@ impl Applier<'_> {
         self.put_role(role, RoleOptions { superuser: Some(true), verifier: Some(Some(verifier)) });
     }
 
-    pub(super) fn change_role(&mut self, by: &Role, name: String, change: RoleChange) -> Result<()> {
+    pub(super) fn change_role(&mut self, by: &Role, name: String, change: RoleEdit) -> Result<()> {
         match change {
-            RoleChange::Create { id, options } => {
+            RoleEdit::Create { id, options } => {
                 by.check_superuser("create roles")?;
                 if self.machine.role_ids.contains_key(&name) {
                     return Err(Error::RoleExists(name));
@@ -24,10 +24,10 @@ impl Applier<'_> {
                 self.put_role(new_role(id, name), options);
                 Ok(())
             }
-            RoleChange::Alter(options) => self.alter_role(by, name, options),
-            RoleChange::Drop => self.drop_role(by, name),
-            RoleChange::Grant { privileges, grantable } => self.grant(by, &name, &privileges, grantable),
-            RoleChange::Revoke(privileges) => self.revoke(by, &name, &privileges),
+            RoleEdit::Alter(options) => self.alter_role(by, name, options),
+            RoleEdit::Drop => self.drop_role(by, name),
+            RoleEdit::Grant { privileges, grantable } => self.grant(by, &name, &privileges, grantable),
+            RoleEdit::Revoke(privileges) => self.revoke(by, &name, &privileges),
         }
     }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::machine::Applier;
-use crate::format::entry::{Death, Entry, Origin, Phase, State};
+use crate::format::entry::{Death, Entry, Origin, Phase, PlaceState};
 use crate::format::ids::{Address, Position};
 use crate::format::places::Places;
 use crate::format::record::{Action, Change};
@@ -21,9 +21,9 @@ use crate::{Error, Queue, Result};
 
 enum Fate {
     Unchanged,
-    Becomes(State),
+    Becomes(PlaceState),
     Gone,
-    Dies(State, Death),
+    Dies(PlaceState, Death),
     Returns,
 }
 
@@ -67,12 +67,12 @@ impl Applier<'_> {
         &mut self,
         queue: &Queue,
         address: Address,
-        state: State,
+        state: PlaceState,
         action: Action,
         sequence: &mut Option<u64>,
     ) -> Fate {
         let now = self.now;
-        let enter = |phase| Fate::Becomes(State { phase, since: now, ..state });
+        let enter = |phase| Fate::Becomes(PlaceState { phase, since: now, ..state });
         match (action, state.phase) {
             (Action::Lock, _) => Fate::Unchanged,
             (Action::Purge, _) => Fate::Gone,
@@ -88,15 +88,15 @@ impl Applier<'_> {
             (Action::Fail { delay }, _) => self.fail(queue, state, delay, sequence),
             (Action::Lease { duration, token }, _) => enter(Phase::Leased { until: now.after(duration), token }),
             (Action::Extend { duration, token }, _) if state.is_leased_with(token, now) => {
-                Fate::Becomes(State { phase: Phase::Leased { until: now.after(duration), token }, ..state })
+                Fate::Becomes(PlaceState { phase: Phase::Leased { until: now.after(duration), token }, ..state })
             }
             (Action::Redrive, _) if self.machine.consumers.contains_key(&address.position.origin) => Fate::Returns,
             (Action::Extend { .. } | Action::Redrive, _) => Fate::Unchanged,
         }
     }
 
-    fn fail(&mut self, queue: &Queue, state: State, delay: Option<Duration>, sequence: &mut Option<u64>) -> Fate {
-        let state = State { attempts: state.attempts.saturating_add(1), ..state };
+    fn fail(&mut self, queue: &Queue, state: PlaceState, delay: Option<Duration>, sequence: &mut Option<u64>) -> Fate {
+        let state = PlaceState { attempts: state.attempts.saturating_add(1), ..state };
         if !queue.exception && queue.settings.max_retries.is_some_and(|limit| state.attempts > limit) {
             return Fate::Dies(state, Death::MaxRetryExceeded);
         }
@@ -105,21 +105,21 @@ impl Applier<'_> {
             until = until.max(delayed);
         }
         if until > self.now && !state.has_expired(self.now) {
-            Fate::Becomes(State { phase: Phase::Waiting { until }, since: self.now, ..state })
+            Fate::Becomes(PlaceState { phase: Phase::Waiting { until }, since: self.now, ..state })
         } else {
             self.make_ready(state, sequence)
         }
     }
 
     /// A message that was only held stays in the navigation snapshots that had it.
-    fn make_ready(&mut self, state: State, sequence: &mut Option<u64>) -> Fate {
+    fn make_ready(&mut self, state: PlaceState, sequence: &mut Option<u64>) -> Fate {
         if state.has_expired(self.now) {
             Fate::Dies(state, Death::TimeExpiration)
         } else if state.is_ready() {
             Fate::Becomes(state)
         } else {
             let sequence = *sequence.get_or_insert_with(|| self.next_sequence());
-            Fate::Becomes(State { phase: Phase::Ready { sequence }, since: self.now, ..state })
+            Fate::Becomes(PlaceState { phase: Phase::Ready { sequence }, since: self.now, ..state })
         }
     }
 
@@ -130,7 +130,7 @@ impl Applier<'_> {
         from: Address,
         entry: &Entry,
         places: Places,
-        state: State,
+        state: PlaceState,
         death: Death,
     ) -> Result<()> {
         let body = self.body(entry.run)?;
@@ -145,7 +145,7 @@ impl Applier<'_> {
         let consumer = self.machine.consumers[&from.consumer].tally.name.clone();
         let origin = Arc::new(Origin { queue_id: queue.id, queue: queue.name.clone(), consumer });
         let phase = Phase::Ready { sequence: self.next_sequence() };
-        let state = State { phase, since: self.now, expires_at: None, death: Some(death), ..state };
+        let state = PlaceState { phase, since: self.now, expires_at: None, death: Some(death), ..state };
         for (consumer, places) in targets {
             let address = Address { consumer, position: Position { origin: from.consumer, ..from.position } };
             self.add_places(address, entry.emptied(Some(origin.clone())), places, state)?;
@@ -163,13 +163,13 @@ impl Applier<'_> {
         let phase = Phase::Ready { sequence: self.next_sequence() };
         for (expiration, places) in group_places(places, |place| body.rare(place).and_then(|rare| rare.expiration)) {
             let expires_at = expiration.map(|expiration| self.now.after(expiration));
-            let state = State { phase, since: self.now, attempts: 0, expires_at, death: None };
+            let state = PlaceState { phase, since: self.now, attempts: 0, expires_at, death: None };
             self.add_places(address, entry.emptied(None), places, state)?;
         }
         Ok(())
     }
 
-    fn add_places(&mut self, address: Address, empty: Entry, places: Places, state: State) -> Result<()> {
+    fn add_places(&mut self, address: Address, empty: Entry, places: Places, state: PlaceState) -> Result<()> {
         let old = self.entry(address)?;
         let mut new = old.as_deref().cloned().unwrap_or(empty);
         new.insert(places, state);

@@ -13,12 +13,12 @@ use tokio::runtime::Handle;
 const TICK: Duration = Duration::from_millis(10);
 
 pub struct Watchdog {
-    shared: Arc<Shared>,
+    shared: Arc<WatchdogState>,
     thread: Thread,
 }
 
 #[derive(Default)]
-struct Shared {
+struct WatchdogState {
     /// Counts starts and ends of commits, so it is odd during one.
     progress: AtomicU64,
     asleep: AtomicBool,
@@ -27,7 +27,7 @@ struct Shared {
 
 impl Watchdog {
     pub fn start() -> Watchdog {
-        let shared = Arc::new(Shared::default());
+        let shared = Arc::new(WatchdogState::default());
         let (watched, runtime) = (shared.clone(), Handle::current());
         Watchdog { shared, thread: thread::spawn(move || watched.run(&runtime)).thread().clone() }
     }
@@ -50,7 +50,7 @@ impl Drop for Watchdog {
     }
 }
 
-impl Shared {
+impl WatchdogState {
     fn run(&self, runtime: &Handle) {
         while !self.stopped.load(Ordering::SeqCst) {
             let seen = self.progress.load(Ordering::SeqCst);

@@ -2,7 +2,7 @@
 
 use super::machine::Applier;
 use crate::format::keys::Key;
-use crate::format::record::{NewKey, Prepared, Remembered, Work};
+use crate::format::record::{NewKey, PreparedWork, Remembered, Work};
 use crate::{Error, Result};
 
 impl Applier<'_> {
@@ -36,7 +36,7 @@ impl Applier<'_> {
         Ok(changed)
     }
 
-    pub(super) fn prepare(&mut self, prepared: Prepared) -> Result<()> {
+    pub(super) fn prepare(&mut self, prepared: PreparedWork) -> Result<()> {
         self.check_queues(&prepared.work)?;
         if self.machine.prepared.contains_key(&prepared.info.gid) {
             return Err(Error::PreparedExists(prepared.info.gid));
@@ -50,7 +50,7 @@ impl Applier<'_> {
 
     /// Cannot be refused once the transaction is found: its queues cannot have been dropped.
     pub(super) fn finish_prepared(&mut self, gid: String, commit: bool) -> Result<u64> {
-        let Prepared { info, work } = self.machine.prepared.remove(&gid).ok_or(Error::NoSuchPrepared(gid))?;
+        let PreparedWork { info, work } = self.machine.prepared.remove(&gid).ok_or(Error::NoSuchPrepared(gid))?;
         self.batch.delete(Key::Prepared(info.id));
         self.commit(if commit { work } else { work.undone() })
     }

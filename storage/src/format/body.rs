@@ -1,6 +1,6 @@
 //! A run's body: the properties and small payloads of up to 128 messages, written once.
 //!
-//! It is the enqueuing role's name and then, for each place, an optional [`Properties`] followed by the bytes of
+//! It is the enqueuing role's name and then, for each place, an optional [`StoredProperties`] followed by the bytes of
 //! the correlation and of an inline payload. A rewritten body has `None` at the places that have gone.
 
 use std::ops::Range;
@@ -16,7 +16,7 @@ use super::{decode_prefix, encode_into};
 use crate::{Error, HashMap, Name, NewMessage, Result, Timestamp};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Properties {
+pub struct StoredProperties {
     pub priority: i32,
     pub enqueued_at: Timestamp,
     pub rare: Option<Box<RareProperties>>,
@@ -43,7 +43,7 @@ pub enum Payload {
 
 #[derive(Clone, Debug)]
 struct Slot {
-    properties: Properties,
+    properties: StoredProperties,
     /// Where the correlation starts. The inline payload follows it.
     start: usize,
 }
@@ -91,7 +91,7 @@ impl BodyBuilder {
             exception_queue: message.exception_queue.cloned(),
             sender: message.sender.map(str::to_owned),
         };
-        let properties = Properties {
+        let properties = StoredProperties {
             priority: message.priority,
             enqueued_at: now,
             rare: (rare != RareProperties::default()).then(|| Box::new(rare)),
@@ -107,7 +107,7 @@ impl BodyBuilder {
         self.data.extend_from_slice(message.payload.filter(|_| !apart).unwrap_or_default());
     }
 
-    fn push_slot(&mut self, properties: Option<Properties>) {
+    fn push_slot(&mut self, properties: Option<StoredProperties>) {
         encode_into(&properties, &mut self.data);
         self.slots.push(properties.map(|properties| Slot { properties, start: self.data.len() }));
     }
@@ -130,7 +130,7 @@ impl Body {
         let (_role, mut rest) = decode_prefix::<&str>(&data)?;
         let mut slots = Slots::new();
         while !rest.is_empty() {
-            let (properties, after) = decode_prefix::<Option<Properties>>(rest)?;
+            let (properties, after) = decode_prefix::<Option<StoredProperties>>(rest)?;
             let slot = properties.map(|properties| Slot { properties, start: data.len() - after.len() });
             rest =
                 slot.as_ref().map_or(Some(after), |slot| data.get(slot.inline_payload().end..)).ok_or_else(damaged)?;
@@ -166,7 +166,7 @@ impl Body {
         (0..self.slots.len()).map(|place| place as u8).filter(|place| self.slot(*place).is_some()).collect()
     }
 
-    pub fn properties(&self, place: u8) -> Option<&Properties> {
+    pub fn properties(&self, place: u8) -> Option<&StoredProperties> {
         self.slot(place).map(|slot| &slot.properties)
     }
 

@@ -35,11 +35,11 @@ pub struct Origin {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Group {
     pub places: Places,
-    pub state: State,
+    pub state: PlaceState,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct State {
+pub struct PlaceState {
     pub phase: Phase,
     /// When the phase began.
     pub since: Timestamp,
@@ -84,7 +84,7 @@ impl Shelf {
     pub const BOTH: [Shelf; 2] = [Shelf::Ready, Shelf::Idle];
 }
 
-impl State {
+impl PlaceState {
     pub fn is_ready(&self) -> bool {
         matches!(self.phase, Phase::Ready { .. })
     }
@@ -109,7 +109,7 @@ impl State {
 }
 
 impl Entry {
-    pub fn places_where(&self, test: impl Fn(&State) -> bool) -> Places {
+    pub fn places_where(&self, test: impl Fn(&PlaceState) -> bool) -> Places {
         self.groups.iter().filter(|group| test(&group.state)).map(|group| group.places).collect()
     }
 
@@ -118,7 +118,7 @@ impl Entry {
     }
 
     pub fn ready(&self) -> Places {
-        self.places_where(State::is_ready)
+        self.places_where(PlaceState::is_ready)
     }
 
     /// The places that the correlation index lists on `shelf`.
@@ -130,7 +130,7 @@ impl Entry {
         if self.ready().is_empty() { Shelf::Idle } else { Shelf::Ready }
     }
 
-    pub fn state(&self, place: u8) -> Option<&State> {
+    pub fn state(&self, place: u8) -> Option<&PlaceState> {
         self.groups.iter().find(|group| group.places.contains(place)).map(|group| &group.state)
     }
 
@@ -145,7 +145,7 @@ impl Entry {
         moments
     }
 
-    pub fn insert(&mut self, places: Places, state: State) {
+    pub fn insert(&mut self, places: Places, state: PlaceState) {
         match self.groups.iter_mut().find(|group| group.state == state) {
             Some(group) => group.places |= places,
             None => self.groups.push(Group { places, state }),
@@ -181,11 +181,11 @@ pub struct Header {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tally {
     pub name: Option<Name>,
-    pub counts: Counts,
+    pub counts: MessageCounts,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Counts {
+pub struct MessageCounts {
     pub ready: u64,
     pub waiting: u64,
     pub leased: u64,
@@ -196,7 +196,7 @@ pub struct Counts {
     pub dequeued: u64,
 }
 
-impl Counts {
+impl MessageCounts {
     pub fn of_phase(&mut self, phase: Phase) -> &mut u64 {
         match phase {
             Phase::Ready { .. } => &mut self.ready,

@@ -30,7 +30,7 @@ impl Family {
 /// The first byte of each key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub enum Kind {
+pub enum KeyKind {
     Format = b'!',
     Totals = b'#',
     Role = b'R',
@@ -51,11 +51,11 @@ pub enum Kind {
     Payload = b'p',
 }
 
-impl Kind {
+impl KeyKind {
     pub fn family(self) -> Family {
         match self {
-            Kind::Body | Kind::Payload => Family::Contents,
-            Kind::Dedup => Family::Dedup,
+            KeyKind::Body | KeyKind::Payload => Family::Contents,
+            KeyKind::Dedup => Family::Dedup,
             _ => Family::Index,
         }
     }
@@ -82,7 +82,7 @@ pub enum Key<'a> {
     Tally { queue: Id, consumer: Id },
     /// `bool`: whether the consumer's entries have all been deleted
     Retired(Id),
-    /// `Prepared`
+    /// `PreparedWork`
     Prepared(Id),
     /// `Header`, with no sequence number or claims yet
     Staged(RunId),
@@ -103,26 +103,26 @@ pub enum Key<'a> {
 }
 
 impl Key<'_> {
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> KeyKind {
         match self {
-            Key::Format => Kind::Format,
-            Key::Totals => Kind::Totals,
-            Key::Role(_) => Kind::Role,
-            Key::Grant(..) => Kind::Grant,
-            Key::Type(_) => Kind::Type,
-            Key::Table(_) => Kind::Table,
-            Key::Queue(_) => Kind::Queue,
-            Key::Tally { .. } => Kind::Tally,
-            Key::Retired(_) => Kind::Retired,
-            Key::Prepared(_) => Kind::Prepared,
-            Key::Staged(_) => Kind::Staged,
-            Key::Entry(..) => Kind::Entry,
-            Key::Header(_) => Kind::Header,
-            Key::Correlation { .. } => Kind::Correlation,
-            Key::Timer(..) => Kind::Timer,
-            Key::Dedup { .. } => Kind::Dedup,
-            Key::Body(_) => Kind::Body,
-            Key::Payload(_) => Kind::Payload,
+            Key::Format => KeyKind::Format,
+            Key::Totals => KeyKind::Totals,
+            Key::Role(_) => KeyKind::Role,
+            Key::Grant(..) => KeyKind::Grant,
+            Key::Type(_) => KeyKind::Type,
+            Key::Table(_) => KeyKind::Table,
+            Key::Queue(_) => KeyKind::Queue,
+            Key::Tally { .. } => KeyKind::Tally,
+            Key::Retired(_) => KeyKind::Retired,
+            Key::Prepared(_) => KeyKind::Prepared,
+            Key::Staged(_) => KeyKind::Staged,
+            Key::Entry(..) => KeyKind::Entry,
+            Key::Header(_) => KeyKind::Header,
+            Key::Correlation { .. } => KeyKind::Correlation,
+            Key::Timer(..) => KeyKind::Timer,
+            Key::Dedup { .. } => KeyKind::Dedup,
+            Key::Body(_) => KeyKind::Body,
+            Key::Payload(_) => KeyKind::Payload,
         }
     }
 
@@ -156,13 +156,13 @@ impl Key<'_> {
 /// What the index keys of one consumer's correlations of one length begin with. Each `_` of a pattern stands
 /// for one character, so only correlations of the pattern's length need be looked at.
 pub fn correlation_prefix(consumer: Id, shelf: Shelf, chars: usize) -> KeyBytes {
-    KeyWriter::new(Kind::Correlation).id(consumer).bytes(&[shelf as u8, chars as u8]).0
+    KeyWriter::new(KeyKind::Correlation).id(consumer).bytes(&[shelf as u8, chars as u8]).0
 }
 
 struct KeyWriter(KeyBytes);
 
 impl KeyWriter {
-    fn new(kind: Kind) -> KeyWriter {
+    fn new(kind: KeyKind) -> KeyWriter {
         KeyWriter(KeyBytes::inline([kind as u8]))
     }
 
@@ -197,7 +197,7 @@ impl Span {
         Span { family: start.kind().family(), start: start.encode(), end: end.encode() }
     }
 
-    pub fn all(kind: Kind) -> Span {
+    pub fn all(kind: KeyKind) -> Span {
         let (start, end) = (KeyWriter::new(kind).0, KeyBytes::inline([kind as u8 + 1]));
         Span { family: kind.family(), start, end }
     }
@@ -207,8 +207,8 @@ impl Span {
     }
 
     pub fn timers(moments: Range<Timestamp>) -> Span {
-        let [start, end] = [moments.start, moments.end].map(|moment| KeyWriter::new(Kind::Timer).moment(moment).0);
-        Span { family: Kind::Timer.family(), start, end }
+        let [start, end] = [moments.start, moments.end].map(|moment| KeyWriter::new(KeyKind::Timer).moment(moment).0);
+        Span { family: KeyKind::Timer.family(), start, end }
     }
 
     pub fn tallies(queue: Id) -> Span {

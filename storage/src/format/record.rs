@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::body::Contents;
 use super::catalog::{Directions, QueueChanges, QueueSettings, Subscriber, TableSpec};
-use super::entry::{Entry, Phase, State};
+use super::entry::{Entry, Phase, PlaceState};
 use super::ids::{Address, Id, MessageId, RunId};
 use super::places::Places;
 use crate::{Name, Privilege, RoleOptions, Timestamp, UserType};
@@ -21,7 +21,7 @@ pub enum Record {
     Commit(Work),
     /// Writes runs' contents ahead of their commit, so that no record is large.
     Stage(Vec<(RunId, Contents)>),
-    Prepare(Prepared),
+    Prepare(PreparedWork),
     FinishPrepared {
         gid: String,
         commit: bool,
@@ -135,7 +135,10 @@ impl Outline {
                 let until = now.after(cohort.delay);
                 let phase = if until > now { Phase::Waiting { until } } else { Phase::Ready { sequence } };
                 let expires_at = cohort.expiration.map(|expiration| until.after(expiration));
-                entry.insert(cohort.places & places, State { phase, since: now, attempts: 0, expires_at, death: None });
+                entry.insert(
+                    cohort.places & places,
+                    PlaceState { phase, since: now, attempts: 0, expires_at, death: None },
+                );
             }
             (cohorts[0].sort_priority, entry)
         })
@@ -207,7 +210,7 @@ pub struct PreparedInfo {
 
 /// All its runs are staged.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Prepared {
+pub struct PreparedWork {
     pub info: PreparedInfo,
     pub work: Work,
 }
@@ -216,7 +219,7 @@ pub struct Prepared {
 pub enum CatalogChange {
     Role {
         name: String,
-        change: RoleChange,
+        change: RoleEdit,
     },
     PutType {
         ty: UserType,
@@ -263,7 +266,7 @@ pub enum QueueChange {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum RoleChange {
+pub enum RoleEdit {
     Create { id: Id, options: RoleOptions },
     Alter(RoleOptions),
     Drop,

@@ -91,7 +91,7 @@ pub async fn run_due(core: &Core) -> Result<()> {
 }
 
 #[derive(Default)]
-struct Step {
+struct DueTimers {
     holds: Vec<Hold>,
     messages: usize,
     /// The first timer that is not due, if the step got that far.
@@ -113,8 +113,8 @@ async fn pass(core: &Core, from: Timestamp, now: Timestamp) -> Result<Timestamp>
 }
 
 /// Collects one step's worth of due timers, and moves the start of `span` past them.
-fn gather(core: &Core, reader: Reader<'_>, span: &mut Span, now: Timestamp) -> Read<Step> {
-    let mut step = Step::default();
+fn gather(core: &Core, reader: Reader<'_>, span: &mut Span, now: Timestamp) -> Read<DueTimers> {
+    let mut step = DueTimers::default();
     let mut resume = span.start.clone();
     reader.visit(span, |key, value| {
         let mut parts = KeyReader::new(key);

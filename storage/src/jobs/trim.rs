@@ -15,10 +15,10 @@ const MAX_CANDIDATES: usize = 65_536;
 const RUNS_PER_STEP: usize = 32;
 
 #[derive(Default)]
-pub struct Thinned(Mutex<HashMap<RunId, Candidate>>);
+pub struct Thinned(Mutex<HashMap<RunId, SparseRun>>);
 
 #[derive(Default)]
-struct Candidate {
+struct SparseRun {
     changed_at: Timestamp,
     /// Consumers, each with an origin, whose entries have changed.
     claimants: BTreeSet<(Id, Id)>,
@@ -43,12 +43,12 @@ impl Thinned {
 pub async fn run_due(core: &Core) -> Result<()> {
     let now = core.clock.now();
     let idle =
-        |_: &RunId, candidate: &mut Candidate| now.since(candidate.changed_at) >= core.services.tuning.trim_after;
+        |_: &RunId, candidate: &mut SparseRun| now.since(candidate.changed_at) >= core.services.tuning.trim_after;
     let due: Vec<_> = core.thinned.0.lock().extract_if(idle).collect();
     for step in due.chunks(RUNS_PER_STEP) {
         core.stop.check()?;
         let mut trims = Vec::new();
-        for (run, Candidate { claimants, .. }) in step {
+        for (run, SparseRun { claimants, .. }) in step {
             trims.push(core.commits.commit(Record::Trim { run: *run, claimants: claimants.iter().copied().collect() }));
         }
         futures::future::try_join_all(trims).await?;

@@ -3,25 +3,25 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub struct Budget {
+pub struct SoftLimit {
     used: AtomicUsize,
     limit: usize,
 }
 
-impl Budget {
-    pub fn new(limit: usize) -> Arc<Budget> {
-        Arc::new(Budget { used: AtomicUsize::new(0), limit })
+impl SoftLimit {
+    pub fn new(limit: usize) -> Arc<SoftLimit> {
+        Arc::new(SoftLimit { used: AtomicUsize::new(0), limit })
     }
 }
 
 /// One holder's share, given back on drop.
 pub struct Share {
-    budget: Arc<Budget>,
+    budget: Arc<SoftLimit>,
     amount: usize,
 }
 
 impl Share {
-    pub fn new(budget: &Arc<Budget>) -> Share {
+    pub fn new(budget: &Arc<SoftLimit>) -> Share {
         Share { budget: budget.clone(), amount: 0 }
     }
 

@@ -21,7 +21,7 @@ use super::budget::Share;
 use super::locks::Owner;
 use super::trail::Trail;
 use super::waiters::Waiters;
-use crate::format::entry::{Counts, Entry, Phase};
+use crate::format::entry::{Entry, MessageCounts, Phase};
 use crate::format::ids::Position;
 use crate::format::places::Places;
 use crate::format::record::Consumer;
@@ -38,7 +38,7 @@ const TRAIL_ENTRIES: usize = 8;
 
 pub struct Lane {
     pub consumer: Arc<Consumer>,
-    pub counts: Counts,
+    pub counts: MessageCounts,
     pub waiters: Waiters,
     /// The greatest ready sequence number that has been published here, or at start.
     pub newest: u64,
@@ -83,7 +83,7 @@ impl Held {
 }
 
 impl Lane {
-    pub fn new(consumer: Arc<Consumer>, counts: Counts, newest: u64, services: &Services) -> Lane {
+    pub fn new(consumer: Arc<Consumer>, counts: MessageCounts, newest: u64, services: &Services) -> Lane {
         Lane {
             consumer,
             counts,
@@ -191,7 +191,7 @@ impl Lane {
         self.show(position, entry);
     }
 
-    pub fn set_counts(&mut self, counts: Counts) {
+    pub fn set_counts(&mut self, counts: MessageCounts) {
         self.counts = counts;
         if counts.ready == 0 {
             self.horizon = Position::END;

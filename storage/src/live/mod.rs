@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use self::alerts::Observer;
-use self::budget::Budget;
+use self::budget::SoftLimit;
 use crate::Tuning;
 use crate::format::ids::Id;
 use crate::jobs::timers::Alarm;
@@ -27,7 +27,7 @@ pub struct Services {
     pub tuning: Tuning,
     pub observer: OnceLock<Arc<dyn Observer>>,
     pub alarm: Alarm,
-    pub windows: Arc<Budget>,
+    pub windows: Arc<SoftLimit>,
     last_id: AtomicU64,
 }
 
@@ -37,7 +37,7 @@ impl Services {
             store,
             observer: OnceLock::new(),
             alarm: Alarm::default(),
-            windows: Budget::new(tuning.total_window_entries),
+            windows: SoftLimit::new(tuning.total_window_entries),
             last_id: AtomicU64::new(last_id),
             tuning,
         }

@@ -13,7 +13,7 @@ use super::lane::Lane;
 use super::locks::Owner;
 use super::waiters::Woken;
 use crate::commit::machine::LaneChange;
-use crate::format::entry::{Counts, Entry, Shelf};
+use crate::format::entry::{Entry, MessageCounts, Shelf};
 use crate::format::ids::{Address, Id, Position};
 use crate::format::places::Places;
 use crate::format::record::Consumer;
@@ -101,14 +101,14 @@ impl QueueState {
         }
         self.prune_lanes();
         let consumer = Consumer { id: services.new_id(), name: name.cloned() };
-        Ok(self.add_lane(Arc::new(consumer), Counts::default(), 0, services))
+        Ok(self.add_lane(Arc::new(consumer), MessageCounts::default(), 0, services))
     }
 
     /// Keeps a lane that exists already.
     pub fn add_lane(
         &mut self,
         consumer: Arc<Consumer>,
-        counts: Counts,
+        counts: MessageCounts,
         newest: u64,
         services: &Services,
     ) -> Arc<Consumer> {
@@ -168,7 +168,12 @@ impl LiveQueue {
         let subscribers = definition.subscribers.iter().map(|subscriber| (subscriber.consumer, Some(&subscriber.name)));
         for (id, name) in subscribers.chain(sole) {
             if !state.lanes.contains_key(&id) {
-                state.add_lane(Arc::new(Consumer { id, name: name.cloned() }), Counts::default(), 0, &self.services);
+                state.add_lane(
+                    Arc::new(Consumer { id, name: name.cloned() }),
+                    MessageCounts::default(),
+                    0,
+                    &self.services,
+                );
             }
         }
         if !definition.dequeue_enabled {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Services;
 use super::queue::LiveQueue;
-use crate::commit::machine::{CatalogEffect, Machine};
+use crate::commit::machine::{CatalogEffect, StateMachine};
 use crate::format::ids::Id;
 use crate::format::record::Consumer;
 use crate::{Access, HashMap, Name, Queue, QueueTable, UserType};
@@ -23,7 +23,7 @@ pub struct Registry {
 }
 
 impl Registry {
-    pub fn load(machine: &Machine, services: &Arc<Services>) -> Registry {
+    pub fn load(machine: &StateMachine, services: &Arc<Services>) -> Registry {
         let mut registry = Registry {
             roles: machine.roles.values().map(|role| (role.name.clone(), Access::new(role.clone()))).collect(),
             types: machine.types.clone().into_iter().collect(),

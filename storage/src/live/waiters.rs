@@ -14,19 +14,19 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::read::filter::FilterKey;
-use crate::read::pattern::{Pattern, Shape};
+use crate::read::pattern::{Pattern, PatternShape};
 use crate::{HashMap, HashSet};
 
 /// More removers than this are woken at once, since the last would wait too long for its turn.
 pub const MAX_RELAY: usize = 16;
 
 #[derive(Default)]
-pub struct Signal {
+pub struct WakeSignal {
     rung: Notify,
     batons: Mutex<Vec<Baton>>,
 }
 
-impl Signal {
+impl WakeSignal {
     fn ring(&self) {
         self.rung.notify_one();
     }
@@ -39,7 +39,7 @@ impl Signal {
 }
 
 /// Removers who have yet to look, youngest first. Dropping it wakes the oldest that is still there.
-pub struct Baton(Vec<Weak<Signal>>);
+pub struct Baton(Vec<Weak<WakeSignal>>);
 
 impl Drop for Baton {
     fn drop(&mut self) {
@@ -57,17 +57,17 @@ pub struct Waiter {
     pub ticket: u64,
     pub filter: FilterKey,
     pub removes: bool,
-    pub signal: Arc<Signal>,
+    pub signal: Arc<WakeSignal>,
 }
 
 #[derive(Default)]
 struct Line {
-    removers: BTreeMap<u64, Arc<Signal>>,
-    watchers: BTreeMap<u64, Arc<Signal>>,
+    removers: BTreeMap<u64, Arc<WakeSignal>>,
+    watchers: BTreeMap<u64, Arc<WakeSignal>>,
 }
 
 impl Line {
-    fn members(&mut self, removes: bool) -> &mut BTreeMap<u64, Arc<Signal>> {
+    fn members(&mut self, removes: bool) -> &mut BTreeMap<u64, Arc<WakeSignal>> {
         if removes { &mut self.removers } else { &mut self.watchers }
     }
 
@@ -77,24 +77,28 @@ impl Line {
 }
 
 /// Lines by condition.
-type Lines = HashMap<Option<Arc<str>>, Line>;
+type LinesByCondition = HashMap<Option<Arc<str>>, Line>;
 
 #[derive(Default)]
 pub struct Waiters {
     /// Also of those who have been woken to look, and so are in no line.
     tickets: HashSet<u64>,
-    any_correlation: Lines,
+    any_correlation: LinesByCondition,
     /// Patterns without `%`, which an arrival finds by look-up.
-    whole: HashMap<Pattern, Lines>,
+    whole: HashMap<Pattern, LinesByCondition>,
     /// How many patterns in `whole` have each shape.
-    shapes: HashMap<Shape, usize>,
+    shapes: HashMap<PatternShape, usize>,
     /// Patterns with `%`, which an arrival tries one by one.
-    open_ended: HashMap<Pattern, Lines>,
+    open_ended: HashMap<Pattern, LinesByCondition>,
 }
 
 impl Waiters {
     fn all_lines(&self) -> impl Iterator<Item = &Line> {
-        self.whole.values().chain(self.open_ended.values()).chain([&self.any_correlation]).flat_map(Lines::values)
+        self.whole
+            .values()
+            .chain(self.open_ended.values())
+            .chain([&self.any_correlation])
+            .flat_map(LinesByCondition::values)
     }
 
     pub fn count(&self) -> usize {
@@ -114,7 +118,7 @@ impl Waiters {
                 None => self.open_ended.entry(pattern.clone()).or_default(),
                 Some(shape) => self.whole.entry(pattern.clone()).or_insert_with(|| {
                     *self.shapes.entry(shape).or_default() += 1;
-                    Lines::default()
+                    LinesByCondition::default()
                 }),
             },
         };
@@ -186,12 +190,12 @@ impl Waiters {
 /// Waiters who are woken when this is dropped: after the queue's lock is released.
 #[derive(Default)]
 pub struct Woken {
-    removers: Vec<(u64, Arc<Signal>)>,
-    watchers: Vec<Arc<Signal>>,
+    removers: Vec<(u64, Arc<WakeSignal>)>,
+    watchers: Vec<Arc<WakeSignal>>,
 }
 
 impl Woken {
-    fn take_from(&mut self, lines: &mut Lines) {
+    fn take_from(&mut self, lines: &mut LinesByCondition) {
         for line in lines.values_mut() {
             self.removers.extend(line.removers.pop_first());
             self.watchers.extend(std::mem::take(&mut line.watchers).into_values());

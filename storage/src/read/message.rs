@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 
-use crate::format::body::{Body, Contents, Payload, Properties, RareProperties};
-use crate::format::entry::{Death, Entry, Phase, State};
+use crate::format::body::{Body, Contents, Payload, RareProperties, StoredProperties};
+use crate::format::entry::{Death, Entry, Phase, PlaceState};
 use crate::format::ids::{Address, Position};
 use crate::format::places::Places;
 use crate::format::record::Consumer;
@@ -24,7 +24,7 @@ pub enum MessageState {
 }
 
 /// What the messages read from one entry share.
-pub struct Source {
+pub struct MessageSource {
     pub queue: Arc<Queue>,
     pub consumer: Arc<Consumer>,
     pub position: Position,
@@ -34,7 +34,7 @@ pub struct Source {
     pub lease_token: Option<u64>,
 }
 
-impl Source {
+impl MessageSource {
     /// Adds the messages at `places` to `messages`, but for any that have been freed since the entry was read.
     /// `unwritten` has the run's contents if they are not in the store.
     pub fn read(
@@ -68,13 +68,13 @@ impl Source {
 
 #[derive(Clone)]
 pub struct Message {
-    source: Arc<Source>,
+    source: Arc<MessageSource>,
     place: u8,
     apart: Option<Bytes>,
 }
 
 impl Message {
-    fn properties(&self) -> &Properties {
+    fn properties(&self) -> &StoredProperties {
         self.source.body.properties(self.place).expect("a message is made only of a place in its body")
     }
 
@@ -82,7 +82,7 @@ impl Message {
         self.source.body.rare(self.place)
     }
 
-    pub(crate) fn stored_state(&self) -> &State {
+    pub(crate) fn stored_state(&self) -> &PlaceState {
         self.source.entry.state(self.place).expect("a message is made only of a place in its entry")
     }
 
@@ -177,9 +177,9 @@ impl Message {
     /// A leased message shows as ready, like any other that is in flight.
     pub fn state(&self) -> MessageState {
         match self.stored_state() {
-            State { phase: Phase::Processed { .. }, .. } => MessageState::Processed,
-            State { death: Some(_), .. } => MessageState::Expired,
-            State { phase: Phase::Waiting { .. }, .. } => MessageState::Waiting,
+            PlaceState { phase: Phase::Processed { .. }, .. } => MessageState::Processed,
+            PlaceState { death: Some(_), .. } => MessageState::Expired,
+            PlaceState { phase: Phase::Waiting { .. }, .. } => MessageState::Waiting,
             _ => MessageState::Ready,
         }
     }

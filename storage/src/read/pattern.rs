@@ -24,12 +24,12 @@ impl Borrow<str> for Pattern {
 
 /// The length of a pattern without `%`, and where its `_` are.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Shape {
+pub struct PatternShape {
     chars: usize,
     underscores: u128,
 }
 
-impl Shape {
+impl PatternShape {
     /// The one pattern of this shape that matches `correlation`, if any.
     pub fn pattern_for(self, correlation: &str) -> Option<Cow<'_, str>> {
         let mask = |(index, c): (usize, char)| if (self.underscores >> index) & 1 == 1 { '_' } else { c };
@@ -50,9 +50,9 @@ impl Pattern {
     }
 
     /// `None` if the pattern has a `%`.
-    pub fn shape(&self) -> Option<Shape> {
+    pub fn shape(&self) -> Option<PatternShape> {
         let underscores = self.0.chars().enumerate().map(|(index, c)| u128::from(c == '_') << index).sum();
-        (!self.0.contains('%')).then(|| Shape { chars: self.0.chars().count(), underscores })
+        (!self.0.contains('%')).then(|| PatternShape { chars: self.0.chars().count(), underscores })
     }
 
     pub fn matches(&self, text: &str) -> bool {

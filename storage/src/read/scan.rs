@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::message::{Message, Source};
+use super::message::{Message, MessageSource};
 use crate::engine::Core;
 use crate::format::body::Body;
 use crate::format::decode;
@@ -105,7 +105,7 @@ struct Merge {
     next: BTreeMap<(u64, Position, usize), Arc<Entry>>,
 }
 
-type Claim = (Arc<Consumer>, Arc<Entry>);
+type ConsumerEntry = (Arc<Consumer>, Arc<Entry>);
 
 impl Scan {
     /// Empty at the end.
@@ -246,7 +246,12 @@ impl Merge {
     }
 
     /// Puts every consumer's entry at the next position in `claims`.
-    fn pop(&mut self, reader: Reader<'_>, request: &ScanRequest, claims: &mut Vec<Claim>) -> Read<Option<Position>> {
+    fn pop(
+        &mut self,
+        reader: Reader<'_>,
+        request: &ScanRequest,
+        claims: &mut Vec<ConsumerEntry>,
+    ) -> Read<Option<Position>> {
         claims.clear();
         let Some(&(_, position, _)) = self.next.keys().next() else { return Ok(None) };
         while let Some(first) = self.next.first_entry().filter(|first| first.key().1 == position) {
@@ -283,7 +288,13 @@ struct RowReader<'a> {
 }
 
 impl RowReader<'_> {
-    fn read(&mut self, queue: &Arc<Queue>, position: Position, claims: &[Claim], rows: &mut Vec<Message>) -> Read<()> {
+    fn read(
+        &mut self,
+        queue: &Arc<Queue>,
+        position: Position,
+        claims: &[ConsumerEntry],
+        rows: &mut Vec<Message>,
+    ) -> Read<()> {
         let own = position.uncommitted_run().and_then(|index| self.view.own.runs.get(index));
         let unwritten = own.and_then(PendingRun::contents);
         let reader = if own.is_some() { self.latest } else { self.reader };
@@ -312,7 +323,7 @@ impl RowReader<'_> {
                 }
                 let (queue, consumer, entry, body) = (queue.clone(), consumer.clone(), entry.clone(), body.clone());
                 let with_payloads = self.request.payloads;
-                let source = Source { queue, consumer, position, entry, body, with_payloads, lease_token: None };
+                let source = MessageSource { queue, consumer, position, entry, body, with_payloads, lease_token: None };
                 source.read(reader, places, unwritten.as_ref(), rows)?;
             }
         }

@@ -4,11 +4,11 @@ use std::slice;
 use std::sync::Arc;
 
 use super::Session;
-use super::navigation::Cursor;
+use super::navigation::Navigator;
 use super::options::{DequeueOptions, Mode, Visibility, Wait};
-use super::search::{DEQUEUE, Search, Target};
-use super::transaction::{Size, Step, Transaction};
-use super::waiting::{Caller, Resumed, Waiting};
+use super::search::{DEQUEUE, DequeueTarget, MessageSearch};
+use super::transaction::{JournalStep, Transaction, WorkSize};
+use super::waiting::{DequeueCaller, MessageWait, Resumed};
 use crate::access::Readable;
 use crate::engine::Core;
 use crate::format::places::Places;
@@ -48,7 +48,8 @@ impl Dequeued<'_> {
         let Some(steps) = self.undo_to.take() else { return Ok(()) };
         // The holds in `undone` last until the attempt is counted.
         let (_, undone) = self.transaction.unwind(steps);
-        let removes = |step: &Step| matches!(step, Step::Changed(change, _) if change.action != Action::Lock);
+        let removes =
+            |step: &JournalStep| matches!(step, JournalStep::Changed(change, _) if change.action != Action::Lock);
         let (address, places) = (self.messages[index].address(), Places::one(self.messages[index].place()));
         let removal = Change { address, places, action: Action::Consume };
         if let Some(failure) = removal.undone().filter(|_| undone.iter().any(removes)) {
@@ -72,28 +73,29 @@ impl Drop for Dequeued<'_> {
 impl Session {
     #[inline]
     pub async fn dequeue(&mut self, queue: &Name, options: &DequeueOptions) -> Result<Dequeued<'_>> {
-        let (core, caller) = (self.engine.core(), Caller { engine: &self.engine, access: &self.access });
+        let (core, caller) = (self.engine.core(), DequeueCaller { engine: &self.engine, access: &self.access });
         let target = caller.find_target(queue, options.consumer.as_ref())?;
         let (action, visibility) = plan(options)?;
         let filter = caller.filter(&target, options.correlation.as_deref(), options.condition.clone())?;
         Error::check_limit(options.limit, core.limits.array_messages, "the array", "messages")?;
         let own_runs = self.transactions.current.index_own_runs(target.queue.id, &*core.clock);
         let transaction = self.transactions.of(visibility);
-        transaction.check_room(Size { bytes: 0, entries: action.is_some().into() }, &core.limits)?;
+        transaction.check_room(WorkSize { bytes: 0, entries: action.is_some().into() }, &core.limits)?;
 
         let undo_to = Some(transaction.steps());
         let mut dequeued = Dequeued { core, transaction, visibility, undo_to, messages: Vec::new() };
-        let mut search = Search::new(core, &target, dequeued.transaction, &self.interrupt, &filter, options.mode);
+        let mut search =
+            MessageSearch::new(core, &target, dequeued.transaction, &self.interrupt, &filter, options.mode);
         (search.action, search.limit, search.own_runs) = (action, options.limit, own_runs);
         if let Some(id) = options.id {
             search.begin_try().await?;
             Box::pin(search.take_by_id(id)).await?;
         } else {
-            let cursor = self.cursors.entry(target.consumer.id).or_default();
-            cursor.begin_call(&filter.key, options.mode, options.navigation);
-            let outcome = search_until_found(caller, &mut search, cursor, options.wait).await;
+            let navigator = self.navigators.entry(target.consumer.id).or_default();
+            navigator.begin_call(&filter.key, options.mode, options.navigation);
+            let outcome = search_until_found(caller, &mut search, navigator, options.wait).await;
             if outcome.is_err() || search.found.is_empty() {
-                self.cursors.remove(&target.consumer.id);
+                self.navigators.remove(&target.consumer.id);
             }
             outcome?;
         }
@@ -104,18 +106,19 @@ impl Session {
     /// Returns the index of the first of `agents`, each a queue and a consumer, that has a message to take.
     pub async fn listen(&mut self, agents: &[(Name, Option<Name>)], wait: Wait) -> Result<Option<usize>> {
         let core = self.engine.core();
-        let caller = Caller { engine: &self.engine, access: &self.access };
+        let caller = DequeueCaller { engine: &self.engine, access: &self.access };
         let targets = agents.iter().map(|(queue, consumer)| caller.find_target(queue, consumer.as_ref()));
         let targets = targets.collect::<Result<Vec<_>>>()?;
-        let mut waiting = Waiting::new(caller, &targets, &Filter::default(), false, wait);
+        let mut waiting = MessageWait::new(caller, &targets, &Filter::default(), false, wait);
         loop {
             for (index, target) in targets.iter().enumerate() {
                 // With no action, this sees what a removal would and takes nothing.
                 let (transaction, filter) = (&mut self.transactions.current, caller.filter(target, None, None)?);
                 transaction.index_own_runs(target.queue.id, &*core.clock);
-                let mut search = Search::new(core, target, transaction, &self.interrupt, &filter, Mode::RemoveNoData);
+                let mut search =
+                    MessageSearch::new(core, target, transaction, &self.interrupt, &filter, Mode::RemoveNoData);
                 search.begin_try().await?;
-                Cursor::default().search(&mut search).await?;
+                Navigator::default().search(&mut search).await?;
                 if !search.found.is_empty() {
                     return Ok(Some(index));
                 }
@@ -128,18 +131,18 @@ impl Session {
     }
 }
 
-impl Caller<'_> {
-    fn find_target(self, queue: &Name, consumer: Option<&Name>) -> Result<Target> {
+impl DequeueCaller<'_> {
+    fn find_target(self, queue: &Name, consumer: Option<&Name>) -> Result<DequeueTarget> {
         let queue = self.engine.core().queue(queue)?;
         let definition = queue.definition();
         let readable = self.engine.readable(self.access, &definition)?;
         let consumer = queue.lock().consumer(consumer, &queue.services)?;
-        Ok(Target { queue, definition, consumer, readable })
+        Ok(DequeueTarget { queue, definition, consumer, readable })
     }
 
     fn filter(
         self,
-        target: &Target,
+        target: &DequeueTarget,
         correlation: Option<&str>,
         condition: Option<Arc<dyn Condition>>,
     ) -> Result<Filter> {
@@ -166,24 +169,24 @@ fn plan(options: &DequeueOptions) -> Result<(Option<Action>, Visibility)> {
 
 #[inline]
 async fn search_until_found(
-    caller: Caller<'_>,
-    search: &mut Search<'_>,
-    cursor: &mut Cursor,
+    caller: DequeueCaller<'_>,
+    search: &mut MessageSearch<'_>,
+    navigator: &mut Navigator,
     wait: Wait,
 ) -> Result<()> {
     let mut waiting = None;
     let mut stale = search.filter.reads_clock();
     loop {
         if stale {
-            cursor.forget_trails();
+            navigator.forget_trails();
         }
         search.begin_try().await?;
-        cursor.search(search).await?;
+        navigator.search(search).await?;
         if !search.found.is_empty() {
             return Ok(());
         }
         let targets = slice::from_ref(search.target);
-        waiting = waiting.or_else(|| Waiting::new(caller, targets, search.filter, search.mode.removes(), wait));
+        waiting = waiting.or_else(|| MessageWait::new(caller, targets, search.filter, search.mode.removes(), wait));
         let Some(waiting) = &mut waiting else { return Ok(()) };
         match Box::pin(waiting.pause(search.interrupt)).await? {
             Resumed::TimedOut => return Ok(()),
@@ -192,17 +195,17 @@ async fn search_until_found(
     }
 }
 
-impl<'a> Search<'a> {
+impl<'a> MessageSearch<'a> {
     fn new(
         core: &'a Core,
-        target: &'a Target,
+        target: &'a DequeueTarget,
         transaction: &'a mut Transaction,
         interrupt: &'a Interrupt,
         filter: &'a Filter,
         mode: Mode,
-    ) -> Search<'a> {
+    ) -> MessageSearch<'a> {
         let (action, limit, own_runs, now, found, found_bytes) = (None, 1, 0, Default::default(), Vec::new(), 0);
-        Search {
+        MessageSearch {
             core,
             target,
             transaction,

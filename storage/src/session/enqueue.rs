@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::Session;
 use super::options::{EnqueueOptions, NewMessage, RuleCompiler, Visibility};
-use super::transaction::{Size, Step, Transaction};
+use super::transaction::{JournalStep, Transaction, WorkSize};
 use crate::config::{MAX_DEDUP_KEY_BYTES, MAX_SENDER_BYTES, MAX_SUBSCRIBERS};
 use crate::engine::Core;
 use crate::format::body::BodyBuilder;
@@ -16,7 +16,7 @@ use crate::format::record::Consumer;
 use crate::live::guards::KeyLock;
 use crate::live::queue::LiveQueue;
 use crate::read::filter::Judge;
-use crate::read::message::Source;
+use crate::read::message::MessageSource;
 use crate::read::pattern::check_correlation;
 use crate::store::reader::{Read, Reader};
 use crate::{
@@ -129,7 +129,7 @@ impl<'a> Enqueue<'a> {
             }
             call.bytes_left += message_bytes(message);
         }
-        call.transaction.check_room(Size { bytes: call.bytes_left, entries: 0 }, &core.limits)?;
+        call.transaction.check_room(WorkSize { bytes: call.bytes_left, entries: 0 }, &core.limits)?;
         Ok(call)
     }
 
@@ -304,10 +304,10 @@ impl<'a> Enqueue<'a> {
         let claimed = self.claim_for_subscribers(portion.run, portion.unaddressed, &mut judge);
         let run = self.transaction.run(portion.run);
         let entries = run.entries() - portion.entries_before + portion.correlations * run.outline.claims.len();
-        let size = Size { bytes: portion.bytes, entries };
-        self.transaction.record(Step::Appended { run: portion.run, places: portion.places, size });
+        let size = WorkSize { bytes: portion.bytes, entries };
+        self.transaction.record(JournalStep::Appended { run: portion.run, places: portion.places, size });
         claimed?;
-        self.transaction.check_room(Size::default(), &self.core.limits)?;
+        self.transaction.check_room(WorkSize::default(), &self.core.limits)?;
         if self.transaction.is_heavy(self.core.services.tuning.stage_bytes) {
             interrupt.check()?;
             self.core.reserve.check()?;
@@ -360,7 +360,7 @@ impl<'a> Enqueue<'a> {
         let Some(contents) = run.contents() else { return Ok(rows) };
         for (priority, entry) in run.outline.entries(places, UNCOMMITTED, self.now) {
             let places = entry.places();
-            let source = Source {
+            let source = MessageSource {
                 queue: self.definition.clone(),
                 consumer: consumer.clone(),
                 position: Position::new(priority, UNCOMMITTED),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Session;
-use super::transaction::Size;
+use super::transaction::WorkSize;
 use crate::engine::Core;
 use crate::format::entry::Entry;
 use crate::format::places::Places;
@@ -34,7 +34,7 @@ impl Session {
         let receipts = receipts.iter().map(|receipt| decode(receipt)).collect::<Result<Vec<_>>>()?;
         // Receipts from one array dequeue share entries, and so holds.
         let leases: Vec<_> = receipts.chunk_by(|a, b| (a.address, a.token) == (b.address, b.token)).collect();
-        transaction.check_room(Size { bytes: 0, entries: leases.len() }, &core.limits)?;
+        transaction.check_room(WorkSize { bytes: 0, entries: leases.len() }, &core.limits)?;
 
         wait_out_timers(core, &live, &receipts).await;
         let steps = transaction.steps();

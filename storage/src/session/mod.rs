@@ -15,7 +15,7 @@ mod transaction;
 mod types;
 mod waiting;
 
-use self::navigation::Cursor;
+use self::navigation::Navigator;
 use self::options::Visibility;
 use self::transaction::Transaction;
 use crate::format::ids::Id;
@@ -35,7 +35,7 @@ pub struct Session {
     interrupt: Interrupt,
     transactions: Transactions,
     /// Navigation, by consumer.
-    cursors: HashMap<Id, Cursor>,
+    navigators: HashMap<Id, Navigator>,
 }
 
 struct Transactions {
@@ -62,7 +62,7 @@ impl Session {
         let owner = Owner::new(Some(pid));
         let [current, immediate] = [(); 2].map(|()| Transaction::new(engine.core(), owner.clone(), 0));
         let transactions = Transactions { current, immediate };
-        Session { engine, access, interrupt, transactions, cursors: HashMap::default() }
+        Session { engine, access, interrupt, transactions, navigators: HashMap::default() }
     }
 
     pub fn engine(&self) -> &Engine {
@@ -113,7 +113,7 @@ impl Session {
     }
 
     pub fn reset_navigation(&mut self) {
-        self.cursors.clear();
+        self.navigators.clear();
     }
 
     /// `snapshot`, with this transaction's work so far.

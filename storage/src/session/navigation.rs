@@ -5,7 +5,7 @@
 //! snapshot and an urgent 4 arriving meanwhile, it returns 1, 2 and 3, and then starts on the span (3, now].
 
 use super::options::{Mode, Navigation};
-use super::search::Search;
+use super::search::MessageSearch;
 use super::skipped::{Gap, Skipped};
 use crate::Result;
 use crate::format::entry::{Entry, Phase};
@@ -31,17 +31,17 @@ struct Moment {
 
 /// The messages that became ready in a span, and sort after a given one.
 #[derive(Clone, Copy)]
-pub struct Scope {
+pub struct ReadySpan {
     after: Moment,
     until: Moment,
     behind: Option<(Position, u8)>,
 }
 
-impl Scope {
-    const ALL: Scope = Scope::until(Moment { committed: u64::MAX, own: u64::MAX, arrivals: 0 });
+impl ReadySpan {
+    const ALL: ReadySpan = ReadySpan::until(Moment { committed: u64::MAX, own: u64::MAX, arrivals: 0 });
 
-    const fn until(until: Moment) -> Scope {
-        Scope { after: Moment { committed: 0, own: 0, arrivals: 0 }, until, behind: None }
+    const fn until(until: Moment) -> ReadySpan {
+        ReadySpan { after: Moment { committed: 0, own: 0, arrivals: 0 }, until, behind: None }
     }
 
     pub fn start(&self) -> Position {
@@ -52,7 +52,7 @@ impl Scope {
         self.until.committed
     }
 
-    /// The ready places of `entry` that are in scope, given that it is not before the start.
+    /// The ready places of `entry` that are in the span, given that it is not before the start.
     pub fn places(&self, position: Position, entry: &Entry) -> Places {
         let in_span = |sequence: u64| match sequence.checked_sub(UNCOMMITTED) {
             Some(run) => self.after.own < run && run <= self.until.own,
@@ -62,7 +62,7 @@ impl Scope {
         places & ahead(self.behind, position).unwrap_or(Places::ALL)
     }
 
-    /// Once a chunk has reached runs committed after the span, the rest of that priority is out of scope too.
+    /// Once a chunk has reached runs committed after the span, the rest of that priority is outside it too.
     pub fn extend(&self, mut chunk: Chunk) -> Chunk {
         if let Some((last, _)) = chunk.entries.last().filter(|(last, _)| last.sequence > self.until.committed) {
             chunk.end = chunk.end.max(last.next_priority());
@@ -78,7 +78,7 @@ pub fn ahead(last: Option<(Position, u8)>, position: Position) -> Option<Places>
 
 /// One connection's navigation of one consumer's messages.
 #[derive(Default)]
-pub struct Cursor {
+pub struct Navigator {
     filter: FilterKey,
     snapshot: Option<Moment>,
     /// Of removals within the snapshot.
@@ -90,18 +90,18 @@ pub struct Cursor {
 
 struct Browsing {
     mode: Mode,
-    scope: Scope,
+    span: ReadySpan,
     within: Trail,
-    /// Of what has become ready since the scope ends.
+    /// Of what has become ready since the span ends.
     later: Trail,
     skipped: Skipped,
 }
 
-impl Cursor {
+impl Navigator {
     /// Called once for a dequeue, however many tries it takes.
     pub fn begin_call(&mut self, filter: &FilterKey, mode: Mode, navigation: Navigation) {
         if self.filter != *filter {
-            *self = Cursor { filter: filter.clone(), ..Cursor::default() };
+            *self = Navigator { filter: filter.clone(), ..Navigator::default() };
         }
         self.anew = None;
         if navigation == Navigation::First {
@@ -127,16 +127,16 @@ impl Cursor {
 
     /// One try, which never waits.
     #[inline]
-    pub async fn search(&mut self, search: &mut Search<'_>) -> Result<()> {
+    pub async fn search(&mut self, search: &mut MessageSearch<'_>) -> Result<()> {
         if search.mode.removes() { self.remove(search).await } else { Box::pin(self.browse(search)).await }
     }
 
     #[inline]
-    async fn remove(&mut self, search: &mut Search<'_>) -> Result<()> {
-        if let Some(scope) = self.snapshot.map(Scope::until) {
-            if !search.take_front(&scope).await? {
+    async fn remove(&mut self, search: &mut MessageSearch<'_>) -> Result<()> {
+        if let Some(span) = self.snapshot.map(ReadySpan::until) {
+            if !search.take_front(&span).await? {
                 let trail = search.trail(&mut self.within)?;
-                Box::pin(search.walk(&scope, trail)).await?;
+                Box::pin(search.walk(&span, trail)).await?;
             }
             if search.is_full() {
                 return Ok(());
@@ -144,9 +144,9 @@ impl Cursor {
         }
         let now = search.moment(None)?;
         (self.snapshot, self.within) = (None, None);
-        if !search.take_front(&Scope::ALL).await? {
+        if !search.take_front(&ReadySpan::ALL).await? {
             let trail = search.trail(&mut self.anew)?;
-            Box::pin(search.walk(&Scope::ALL, trail)).await?;
+            Box::pin(search.walk(&ReadySpan::ALL, trail)).await?;
             if search.action.is_some() && !search.filter.reads_clock() && trail.passed > ARRIVALS_PER_SEEK {
                 search.target.queue.lane(&search.target.consumer)?.share_trail(&self.filter, trail);
             }
@@ -155,50 +155,44 @@ impl Cursor {
         Ok(())
     }
 
-    async fn browse(&mut self, search: &mut Search<'_>) -> Result<()> {
+    async fn browse(&mut self, search: &mut MessageSearch<'_>) -> Result<()> {
         let browsing = self.browsing.get_or_insert_with(|| {
             let later = self.snapshot.map_or_else(Trail::default, |snapshot| Trail::since(snapshot.arrivals));
-            let scope = Scope::until(self.snapshot.unwrap_or_default());
-            Box::new(Browsing {
-                mode: search.mode,
-                scope,
-                within: Trail::default(),
-                later,
-                skipped: Skipped::default(),
-            })
+            let span = ReadySpan::until(self.snapshot.unwrap_or_default());
+            Box::new(Browsing { mode: search.mode, span, within: Trail::default(), later, skipped: Skipped::default() })
         });
         browsing.mode = search.mode;
-        let Browsing { scope, within, later, skipped, .. } = &mut **browsing;
+        let Browsing { span, within, later, skipped, .. } = &mut **browsing;
         let is_locking = search.mode == Mode::Locked;
         if is_locking {
             skipped.begin_try(search).await?;
         }
-        if scope.until != Moment::default() {
+        if span.until != Moment::default() {
             search.moment(Some(within))?;
-            if let Some(last) = search.walk_on(scope, within).await? {
+            if let Some(last) = search.walk_on(span, within).await? {
                 if is_locking {
-                    skipped.note(search, scope, Some(last))?;
+                    skipped.note(search, span, Some(last))?;
                 }
-                scope.behind = Some(last);
+                span.behind = Some(last);
             }
         }
         if is_locking {
             skipped.take(search).await?;
             if search.found.is_empty() && skipped.give_up_if_incomplete() {
-                (*scope, *later) = (Scope::until(Moment::default()), Trail::default());
+                (*span, *later) = (ReadySpan::until(Moment::default()), Trail::default());
             }
         }
         if search.is_full() {
             return Ok(());
         }
         let now = search.moment(Some(later))?;
-        let next = Scope { after: scope.until, until: now, behind: None };
+        let next = ReadySpan { after: span.until, until: now, behind: None };
         if let Some(last) = search.walk_on(&next, later).await? {
             if is_locking {
-                skipped.note(search, scope, None)?;
+                skipped.note(search, span, None)?;
                 skipped.note(search, &next, Some(last))?;
             }
-            *scope = Scope { behind: Some(last), ..next };
+            *span = ReadySpan { behind: Some(last), ..next };
             *within = std::mem::replace(later, Trail::since(now.arrivals));
             (self.snapshot, self.within) = (Some(now), None);
         }
@@ -206,11 +200,11 @@ impl Cursor {
     }
 }
 
-impl Search<'_> {
+impl MessageSearch<'_> {
     /// Returns the last message that the walk finds.
-    async fn walk_on(&mut self, scope: &Scope, trail: &mut Trail) -> Result<Option<(Position, u8)>> {
+    async fn walk_on(&mut self, span: &ReadySpan, trail: &mut Trail) -> Result<Option<(Position, u8)>> {
         let before = self.found.len();
-        self.walk(scope, trail).await?;
+        self.walk(span, trail).await?;
         Ok(self.found[before..].last().map(|last| (last.position(), last.place())))
     }
 

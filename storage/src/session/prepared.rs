@@ -5,21 +5,21 @@ use std::collections::btree_map::Entry as Slot;
 use std::sync::Arc;
 
 use super::Session;
-use super::navigation::Cursor;
+use super::navigation::Navigator;
 use super::skipped::Gap;
 use super::transaction::Transaction;
-use crate::commit::machine::Machine;
+use crate::commit::machine::StateMachine;
 use crate::config::MAX_PREPARED;
 use crate::engine::Core;
-use crate::format::entry::Counts;
+use crate::format::entry::MessageCounts;
 use crate::format::ids::Id;
-use crate::format::record::{Consumer, Prepared, PreparedInfo, Record};
+use crate::format::record::{Consumer, PreparedInfo, PreparedWork, Record};
 use crate::live::guards::{Hold, KeyLock};
 use crate::live::locks::Owner;
 use crate::{Error, Result};
 
 /// A prepared transaction in memory. Dropping it lets go of what it holds.
-pub struct Parked {
+pub struct ParkedTransaction {
     pub info: PreparedInfo,
     transaction: Transaction,
     finishing: Arc<tokio::sync::Mutex<()>>,
@@ -52,16 +52,16 @@ impl Session {
         current.stage(core).await?;
         let (id, prepared_at) = (core.services.new_id(), core.clock.now());
         let info = PreparedInfo { id, gid: gid.to_owned(), owner: self.access.existing()?.name.clone(), prepared_at };
-        core.commits.commit(Record::Prepare(Prepared { info: info.clone(), work: current.work() })).await?;
+        core.commits.commit(Record::Prepare(PreparedWork { info: info.clone(), work: current.work() })).await?;
 
         let owner = Owner::new(current.owner.pid.lock().take());
         self.transactions.immediate.owner = owner.clone();
         let next = Transaction::new(core, owner, current.runs_opened());
-        let parked = Parked {
+        let parked = ParkedTransaction {
             info,
             transaction: std::mem::replace(current, next),
             finishing: Arc::default(),
-            gaps: self.cursors.values().filter_map(Cursor::gap).collect(),
+            gaps: self.navigators.values().filter_map(Navigator::gap).collect(),
             _recipients: Vec::new(),
         };
         let finished = core.prepared.lock().insert(gid.to_owned(), parked);
@@ -77,7 +77,7 @@ impl Session {
         role.check_acts_for(&info.owner, "finish another role's prepared transaction")?;
         // Until its end is durable it stays listed, and nobody is told that it does not exist.
         let _turn = finishing.lock().await;
-        let is_it = |parked: &Parked| parked.info.id == info.id;
+        let is_it = |parked: &ParkedTransaction| parked.info.id == info.id;
         if !core.prepared.lock().get(gid).is_some_and(is_it) {
             return Err(missing());
         }
@@ -95,12 +95,16 @@ impl Session {
     }
 }
 
-impl Parked {
+impl ParkedTransaction {
     pub fn is_on(&self, queue: Id) -> bool {
         self.transaction.ticket(queue).is_some()
     }
 
-    pub fn recover(core: &Core, machine: &Machine, Prepared { info, work }: &Prepared) -> Result<Parked> {
+    pub fn recover(
+        core: &Core,
+        machine: &StateMachine,
+        PreparedWork { info, work }: &PreparedWork,
+    ) -> Result<ParkedTransaction> {
         let damaged = || Error::Damaged(format!("prepared transaction \"{}\" names what is not there", info.gid));
         let queue = |id| core.queue_by_id(id).ok_or_else(damaged);
         let owner = Owner::new(None);
@@ -123,10 +127,15 @@ impl Parked {
         for outline in work.runs.iter().map(|run| &run.outline) {
             let queue = queue(outline.queue)?;
             for claim in outline.claims.iter().filter(|claim| !machine.retired.contains_key(&claim.consumer.id)) {
-                recipients.push(queue.lock().add_lane(claim.consumer.clone(), Counts::default(), 0, &core.services));
+                recipients.push(queue.lock().add_lane(
+                    claim.consumer.clone(),
+                    MessageCounts::default(),
+                    0,
+                    &core.services,
+                ));
             }
         }
-        Ok(Parked {
+        Ok(ParkedTransaction {
             info: info.clone(),
             transaction,
             finishing: Arc::default(),

@@ -7,13 +7,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::navigation::Scope;
+use super::navigation::ReadySpan;
 use super::options::Mode;
 use super::transaction::Transaction;
 use crate::access::Readable;
 use crate::engine::Core;
 use crate::format::body::{Body, Contents};
-use crate::format::entry::{Entry, Phase, Shelf, State};
+use crate::format::entry::{Entry, Phase, PlaceState, Shelf};
 use crate::format::ids::{Address, Position};
 use crate::format::places::Places;
 use crate::format::record::{Action, Change, Consumer};
@@ -22,9 +22,9 @@ use crate::live::lane::Holder;
 use crate::live::queue::LiveQueue;
 use crate::live::trail::Trail;
 use crate::read::filter::{Filter, Judge};
-use crate::read::message::Source;
+use crate::read::message::MessageSource;
 use crate::read::scan::locate;
-use crate::store::reader::{Chunk, Fetch, Reach, Read, Reader};
+use crate::store::reader::{Chunk, ColdFetch, Reach, Read, Reader};
 use crate::{Directions, Error, Interrupt, Message, MessageId, Queue, Result, Timestamp};
 
 pub const DEQUEUE: Directions = Directions { enqueue: false, dequeue: true };
@@ -41,16 +41,16 @@ const SHALLOW_ENTRIES: usize = 24;
 const SLOW_READ_KEYS: usize = 1024;
 
 /// One consumer of one queue.
-pub struct Target {
+pub struct DequeueTarget {
     pub queue: Arc<LiveQueue>,
     pub definition: Arc<Queue>,
     pub consumer: Arc<Consumer>,
     pub readable: Readable,
 }
 
-impl Target {
+impl DequeueTarget {
     /// All that a dequeue by msgid reads, in one go.
-    fn fetch_message(&self, id: MessageId) -> Fetch {
+    fn fetch_message(&self, id: MessageId) -> ColdFetch {
         let (queue, consumer) = (self.definition.clone(), self.consumer.id);
         Box::new(move |reader| {
             let Some(range) = locate(reader, &queue, id)? else { return Ok(false) };
@@ -59,9 +59,9 @@ impl Target {
     }
 }
 
-pub struct Search<'a> {
+pub struct MessageSearch<'a> {
     pub core: &'a Core,
-    pub target: &'a Target,
+    pub target: &'a DequeueTarget,
     pub transaction: &'a mut Transaction,
     pub interrupt: &'a Interrupt,
     pub filter: &'a Filter,
@@ -83,7 +83,7 @@ enum Front {
     Empty,
     /// The window is empty, and the store may have more.
     Unread,
-    /// The first entry has only places that are expired or outside the scope.
+    /// The first entry has only places that are expired or outside the span.
     Unwanted,
 }
 
@@ -95,7 +95,7 @@ struct Walk {
     correlations: Option<Option<Vec<String>>>,
 }
 
-struct Candidate {
+struct MatchCandidate {
     position: Position,
     entry: Arc<Entry>,
     body: Arc<Body>,
@@ -103,7 +103,7 @@ struct Candidate {
     places: Places,
 }
 
-impl Search<'_> {
+impl MessageSearch<'_> {
     pub fn is_full(&self) -> bool {
         self.found.len() >= self.limit || self.found_bytes >= self.core.limits.array_bytes
     }
@@ -114,7 +114,7 @@ impl Search<'_> {
 
     /// Takes from the front of the window. Returns false if what is there does not settle the matter.
     #[inline]
-    pub async fn take_front(&mut self, scope: &Scope) -> Result<bool> {
+    pub async fn take_front(&mut self, span: &ReadySpan) -> Result<bool> {
         let everywhere = Position::START..Position::END;
         if !self.filter.passes_all()
             || !self.transaction.own_positions(self.target.consumer.id, everywhere, 1).is_empty()
@@ -122,7 +122,7 @@ impl Search<'_> {
             return Ok(false);
         }
         while !self.is_full() {
-            match self.hold_front(scope)? {
+            match self.hold_front(span)? {
                 Front::Empty => break,
                 Front::Unwanted => return Ok(false),
                 Front::Unread => Box::pin(self.target.queue.refill(&self.target.consumer)).await?,
@@ -150,8 +150,8 @@ impl Search<'_> {
         Ok(true)
     }
 
-    fn hold_front(&mut self, scope: &Scope) -> Result<Front> {
-        let Target { queue, consumer, .. } = self.target;
+    fn hold_front(&mut self, span: &ReadySpan) -> Result<Front> {
+        let DequeueTarget { queue, consumer, .. } = self.target;
         let Some(action) = self.action else { return Ok(Front::Unwanted) };
         let mut state = queue.lock();
         state.admit(DEQUEUE, self.transaction.ticket(queue.id))?;
@@ -159,7 +159,7 @@ impl Search<'_> {
         let Some((position, entry)) = lane.first() else {
             return Ok(if lane.needs_refill() { Front::Unread } else { Front::Empty });
         };
-        let wanted = scope.places(position, entry) - entry.places_where(|state| state.has_expired(self.now));
+        let wanted = span.places(position, entry) - entry.places_where(|state| state.has_expired(self.now));
         let places = (wanted - lane.held_places(position)).first(self.limit - self.found.len());
         if places.is_empty() {
             return Ok(Front::Unwanted);
@@ -172,8 +172,8 @@ impl Search<'_> {
         Ok(Front::Held(position, entry, places))
     }
 
-    fn source(&self, position: Position, entry: &Arc<Entry>, body: &Arc<Body>, with_payloads: bool) -> Source {
-        Source {
+    fn source(&self, position: Position, entry: &Arc<Entry>, body: &Arc<Body>, with_payloads: bool) -> MessageSource {
+        MessageSource {
             queue: self.target.definition.clone(),
             consumer: self.target.consumer.clone(),
             position,
@@ -189,9 +189,9 @@ impl Search<'_> {
             self.found[from..].iter().map(|message| message.payload().map_or(0, <[u8]>::len)).sum::<usize>();
     }
 
-    /// Takes what is in `scope`, in order, until the search is full. `trail` has caught up with the arrivals.
-    pub async fn walk(&mut self, scope: &Scope, trail: &mut Trail) -> Result<()> {
-        let (core, mut walk) = (self.core, Walk { at: scope.start(), width: 1, correlations: None });
+    /// Takes what is in `span`, in order, until the search is full. `trail` has caught up with the arrivals.
+    pub async fn walk(&mut self, span: &ReadySpan, trail: &mut Trail) -> Result<()> {
+        let (core, mut walk) = (self.core, Walk { at: span.start(), width: 1, correlations: None });
         trail.known = trail.known.split_off(&walk.at);
         if self.filter.key.pattern.is_none() {
             self.target.queue.refill(&self.target.consumer).await?;
@@ -199,12 +199,12 @@ impl Search<'_> {
         while walk.at < Position::END && !self.is_full() {
             self.interrupt.check()?;
             let large = walk.width > MAX_CHUNK_IN_PLACE || self.judge.is_slow();
-            core.services.store.read_sized(large, |reader| self.step(reader, scope, trail, &mut walk)).await?;
+            core.services.store.read_sized(large, |reader| self.step(reader, span, trail, &mut walk)).await?;
         }
         Ok(())
     }
 
-    fn step(&mut self, reader: Reader<'_>, scope: &Scope, trail: &mut Trail, walk: &mut Walk) -> Read<()> {
+    fn step(&mut self, reader: Reader<'_>, span: &ReadySpan, trail: &mut Trail, walk: &mut Walk) -> Read<()> {
         let Chunk { mut entries, end } = if walk.at < trail.horizon {
             let known: Vec<_> = trail.known.range(walk.at..trail.horizon).take(walk.width).copied().collect();
             let chunk = self.chunk_of(reader, &known, walk.width, trail.horizon)?;
@@ -215,7 +215,7 @@ impl Search<'_> {
             }
             chunk
         } else {
-            let chunk = scope.extend(self.explore(reader, walk)?);
+            let chunk = span.extend(self.explore(reader, walk)?);
             trail.known.extend(chunk.entries.iter().map(|(position, _)| *position));
             trail.passed += chunk.entries.len() + if reader.reach() == Reach::Disk { SLOW_READ_KEYS } else { 0 };
             trail.horizon = chunk.end;
@@ -229,7 +229,7 @@ impl Search<'_> {
         entries.dedup_by_key(|(position, _)| *position);
 
         let mut settled = 0;
-        self.examine(reader, &entries, &|position, entry| scope.places(position, entry), &mut |position| {
+        self.examine(reader, &entries, &|position, entry| span.places(position, entry), &mut |position| {
             trail.known.remove(&position);
             walk.at = position.next();
             settled += 1;
@@ -258,7 +258,7 @@ impl Search<'_> {
 
     /// The next entries beyond the trail.
     fn explore(&self, reader: Reader<'_>, walk: &mut Walk) -> Read<Chunk> {
-        let Target { queue, consumer, .. } = self.target;
+        let DequeueTarget { queue, consumer, .. } = self.target;
         if walk.correlations.is_none() {
             let shallow = self.mode != Mode::Browse && queue.lane(consumer)?.is_shallow(SHALLOW_ENTRIES);
             let pattern = self.filter.key.pattern.as_ref().filter(|_| !shallow);
@@ -279,7 +279,7 @@ impl Search<'_> {
 
     /// Takes the message with this id, even if it is delayed.
     pub async fn take_by_id(&mut self, id: MessageId) -> Result<()> {
-        let reachable = |state: &State| matches!(state.phase, Phase::Ready { .. } | Phase::Waiting { .. });
+        let reachable = |state: &PlaceState| matches!(state.phase, Phase::Ready { .. } | Phase::Waiting { .. });
         let wanted = |_, entry: &Entry| entry.places_where(reachable) & Places::one(id.place());
         let core = self.core;
         let read = |reader: Reader<'_>| {
@@ -364,11 +364,11 @@ impl Search<'_> {
     fn apply_condition(
         &mut self,
         reader: Reader<'_>,
-        candidate: &mut Candidate,
+        candidate: &mut MatchCandidate,
         bytes: &mut usize,
     ) -> Read<Option<Error>> {
         let Some(condition) = &self.filter.condition else { return Ok(None) };
-        let (Candidate { position, entry, body, unwritten, places }, mut rows) = (candidate, Vec::new());
+        let (MatchCandidate { position, entry, body, unwritten, places }, mut rows) = (candidate, Vec::new());
         let source = self.source(*position, entry, body, condition.reads_payload());
         source.read(reader, *places, unwritten.as_ref(), &mut rows)?;
         *bytes += places.iter().map(|place| body.payload_bytes(place)).sum::<usize>();
@@ -384,7 +384,7 @@ impl Search<'_> {
         position: Position,
         entry: &Arc<Entry>,
         wanted: Places,
-    ) -> Read<Option<Candidate>> {
+    ) -> Read<Option<MatchCandidate>> {
         if wanted.is_empty() || (self.filter.key.pattern.is_some() && !entry.correlated) {
             return Ok(None);
         }
@@ -405,12 +405,12 @@ impl Search<'_> {
         };
         let Some(body) = body else { return Ok(None) };
         let places = self.filter.correlated(&body, places);
-        Ok((!places.is_empty()).then(|| Candidate { position, entry: entry.clone(), body, unwritten, places }))
+        Ok((!places.is_empty()).then(|| MatchCandidate { position, entry: entry.clone(), body, unwritten, places }))
     }
 
     /// Returns whether there was room for all of the candidate's places.
-    fn take(&mut self, reader: Reader<'_>, candidate: &Candidate) -> Read<bool> {
-        let Candidate { position, entry, body, unwritten, .. } = candidate;
+    fn take(&mut self, reader: Reader<'_>, candidate: &MatchCandidate) -> Read<bool> {
+        let MatchCandidate { position, entry, body, unwritten, .. } = candidate;
         let mut rest = candidate.places;
         while !rest.is_empty() && !self.is_full() {
             let places = rest.first(self.limit - self.found.len());
@@ -430,7 +430,7 @@ impl Search<'_> {
     }
 
     /// Returns those of `places` that the transaction now has.
-    fn hold(&mut self, reader: Reader<'_>, candidate: &Candidate, places: Places, action: Action) -> Read<Places> {
+    fn hold(&mut self, reader: Reader<'_>, candidate: &MatchCandidate, places: Places, action: Action) -> Read<Places> {
         let (queue, address) = (&self.target.queue, self.address(candidate.position));
         let uncommitted = candidate.position.uncommitted_run().is_some();
         let own = if uncommitted { places } else { places & self.transaction.marks(address).locked };

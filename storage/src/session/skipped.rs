@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::navigation::{Scope, ahead};
-use super::search::{MAX_CHUNK, Search};
+use super::navigation::{ReadySpan, ahead};
+use super::search::{MAX_CHUNK, MessageSearch};
 use crate::Result;
 use crate::format::entry::Entry;
 use crate::format::ids::Position;
@@ -33,7 +33,7 @@ pub struct Skipped {
 
 struct Skip {
     places: Places,
-    scope: Scope,
+    span: ReadySpan,
 }
 
 /// Marked when a message behind the position may have been let go that is not in the list.
@@ -47,7 +47,7 @@ impl Gap {
 }
 
 impl Skipped {
-    pub async fn begin_try(&mut self, search: &mut Search<'_>) -> Result<()> {
+    pub async fn begin_try(&mut self, search: &mut MessageSearch<'_>) -> Result<()> {
         {
             let lane = search.target.queue.lane(&search.target.consumer)?;
             self.catch_up(&lane);
@@ -69,24 +69,24 @@ impl Skipped {
         self.heard = lane.arrivals();
     }
 
-    /// This try has moved the position through `scope`, up to `last` or else to its end.
-    pub fn note(&mut self, search: &Search<'_>, scope: &Scope, last: Option<(Position, u8)>) -> Result<()> {
-        if scope.newest() == 0 {
+    /// This try has moved the position through `span`, up to `last` or else to its end.
+    pub fn note(&mut self, search: &MessageSearch<'_>, span: &ReadySpan, last: Option<(Position, u8)>) -> Result<()> {
+        if span.newest() == 0 {
             return Ok(());
         }
         let lane = search.target.queue.lane(&search.target.consumer)?;
-        let passed = scope.start()..=last.map_or(Position::END, |(position, _)| position);
+        let passed = span.start()..=last.map_or(Position::END, |(position, _)| position);
         let mut add = |position, places: Places| {
             let marks = search.transaction.marks(search.address(position));
             let places = places - ahead(last, position).unwrap_or(Places::NONE) - marks.locked - marks.removed;
             if !places.is_empty() {
-                self.skips.entry(position).or_default().push(Skip { places, scope: *scope });
+                self.skips.entry(position).or_default().push(Skip { places, span: *span });
             }
             !places.is_empty()
         };
         for (&position, held) in lane.held_in(passed.clone()) {
             if let Some(entry) = &held.entry {
-                add(position, scope.places(position, entry) & held.places());
+                add(position, span.places(position, entry) & held.places());
             }
         }
         let (arrivals, releases) = self.before_try;
@@ -99,8 +99,8 @@ impl Skipped {
             return Ok(());
         };
         for position in arrived.filter(|position| passed.contains(position)) {
-            let in_scope = |entry: Option<_>| entry.as_deref().map_or(Places::NONE, |it| scope.places(position, it));
-            if add(position, lane.known_entry(position).map_or(Places::ALL, in_scope)) {
+            let within_span = |entry: Option<_>| entry.as_deref().map_or(Places::NONE, |it| span.places(position, it));
+            if add(position, lane.known_entry(position).map_or(Places::ALL, within_span)) {
                 self.released.insert(position);
             }
         }
@@ -108,7 +108,7 @@ impl Skipped {
     }
 
     /// Takes those that are free by now, in order.
-    pub async fn take(&mut self, search: &mut Search<'_>) -> Result<()> {
+    pub async fn take(&mut self, search: &mut MessageSearch<'_>) -> Result<()> {
         let (mut from, mut width) = (Position::START, 1);
         while !search.is_full() {
             let mut positions = Vec::from_iter(self.released.range(from..).take(width).copied());
@@ -161,7 +161,7 @@ impl Skipped {
 
     fn wanted(&self, position: Position, entry: &Entry) -> Places {
         let skips = self.skips.get(&position).into_iter().flatten();
-        skips.map(|skip| skip.places & skip.scope.places(position, entry)).collect()
+        skips.map(|skip| skip.places & skip.span.places(position, entry)).collect()
     }
 
     /// If there is a gap, empties the list and returns true. The caller must then start over.

@@ -23,13 +23,13 @@ use crate::{Clock, Error, HashMap, Limits, MessageId, Name, Result, Timestamp};
 /// Steps' worth of memory that a connection keeps between transactions.
 const KEPT_CAPACITY: usize = 16;
 
-pub enum Step {
+pub enum JournalStep {
     Joined(Membership),
     Opened,
     Appended {
         run: usize,
         places: Places,
-        size: Size,
+        size: WorkSize,
     },
     /// There is no hold if the places are the transaction's own, or it had locked them.
     Changed(Change, #[expect(dead_code, reason = "only dropped")] Option<Hold>),
@@ -37,17 +37,17 @@ pub enum Step {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Size {
+pub struct WorkSize {
     pub bytes: usize,
     pub entries: usize,
 }
 
-impl Step {
-    fn size(&self) -> Size {
+impl JournalStep {
+    fn size(&self) -> WorkSize {
         match self {
-            Step::Joined(_) | Step::Opened => Size::default(),
-            Step::Appended { size, .. } => *size,
-            Step::Changed(..) | Step::Keyed(..) => Size { bytes: 0, entries: 1 },
+            JournalStep::Joined(_) | JournalStep::Opened => WorkSize::default(),
+            JournalStep::Appended { size, .. } => *size,
+            JournalStep::Changed(..) | JournalStep::Keyed(..) => WorkSize { bytes: 0, entries: 1 },
         }
     }
 }
@@ -62,12 +62,12 @@ struct OnQueue {
 
 pub struct Transaction {
     pub owner: Arc<Owner>,
-    journal: Vec<Step>,
+    journal: Vec<JournalStep>,
     own: Arc<OwnWork>,
     runs_opened: u64,
     queues: HashMap<Id, OnQueue>,
     keys: HashMap<Id, HashMap<Arc<str>, MessageId>>,
-    size: Size,
+    size: WorkSize,
     /// The bytes of runs from `staged_runs` on, which are in memory.
     buffered: Share,
     staged_runs: usize,
@@ -89,7 +89,7 @@ impl Transaction {
             runs_opened,
             queues: HashMap::default(),
             keys: HashMap::default(),
-            size: Size::default(),
+            size: WorkSize::default(),
             buffered: Share::new(&core.buffered),
             staged_runs: 0,
             locked: BTreeSet::new(),
@@ -112,14 +112,14 @@ impl Transaction {
         self.runs_opened
     }
 
-    pub fn record(&mut self, step: Step) {
+    pub fn record(&mut self, step: JournalStep) {
         let size = step.size();
-        self.size = Size { bytes: self.size.bytes + size.bytes, entries: self.size.entries + size.entries };
+        self.size = WorkSize { bytes: self.size.bytes + size.bytes, entries: self.size.entries + size.entries };
         self.buffered.set(self.buffered.amount() + size.bytes);
         self.journal.push(step);
     }
 
-    pub fn check_room(&self, more: Size, limits: &Limits) -> Result<()> {
+    pub fn check_room(&self, more: WorkSize, limits: &Limits) -> Result<()> {
         let (bytes, entries) = (self.size.bytes + more.bytes, self.size.entries + more.entries);
         Error::check_limit(bytes, limits.transaction_bytes, "the transaction", "bytes")?;
         Error::check_limit(entries, limits.transaction_entries, "the transaction", "index entries")
@@ -135,7 +135,7 @@ impl Transaction {
             let membership = Membership::new(queue, state, &self.owner);
             let (name, ticket) = (state.definition.name.clone(), membership.ticket);
             self.queues.insert(queue.id, OnQueue { name, ticket, last_run: None, has_enqueued: false });
-            self.record(Step::Joined(membership));
+            self.record(JournalStep::Joined(membership));
         }
     }
 
@@ -159,7 +159,7 @@ impl Transaction {
         if let Some(on) = self.queues.get_mut(&queue) {
             (on.last_run, on.has_enqueued) = (Some(index), true);
         }
-        self.record(Step::Opened);
+        self.record(JournalStep::Opened);
         index
     }
 
@@ -169,7 +169,7 @@ impl Transaction {
 
     pub fn record_key(&mut self, queue: Id, lock: KeyLock, message: MessageId) {
         self.keys.entry(queue).or_default().insert(lock.key.clone(), message);
-        self.record(Step::Keyed(NewKey { queue, key: lock.key.clone(), message }, lock));
+        self.record(JournalStep::Keyed(NewKey { queue, key: lock.key.clone(), message }, lock));
     }
 
     pub fn marks(&self, address: Address) -> Marks {
@@ -178,7 +178,7 @@ impl Transaction {
 
     pub fn record_change(&mut self, change: Change, hold: Option<Hold>) {
         self.mark(change, |marked| *marked |= change.places);
-        self.record(Step::Changed(change, hold));
+        self.record(JournalStep::Changed(change, hold));
     }
 
     fn mark(&mut self, Change { address, action, .. }: Change, update: impl FnOnce(&mut Places)) {
@@ -293,12 +293,12 @@ impl Transaction {
         let mut work = Work { runs: self.own.runs.iter().map(PendingRun::to_new_run).collect(), ..Work::default() };
         for step in &self.journal {
             match step {
-                Step::Joined(Membership { queue, .. }) => {
+                JournalStep::Joined(Membership { queue, .. }) => {
                     work.queues.push((queue.id, self.queues[&queue.id].name.clone()))
                 }
-                Step::Changed(change, _) => work.changes.push(*change),
-                Step::Keyed(key, _) => work.keys.push(key.clone()),
-                Step::Opened | Step::Appended { .. } => {}
+                JournalStep::Changed(change, _) => work.changes.push(*change),
+                JournalStep::Keyed(key, _) => work.keys.push(key.clone()),
+                JournalStep::Opened | JournalStep::Appended { .. } => {}
             }
         }
         work
@@ -336,7 +336,7 @@ impl Transaction {
         self.locked.clear();
         self.own_entries.clear();
         self.own_runs = HashMap::default();
-        (self.size, self.staged_runs, self.indexed_runs) = (Size::default(), 0, 0);
+        (self.size, self.staged_runs, self.indexed_runs) = (WorkSize::default(), 0, 0);
         self.buffered.set(0);
         self.journal.shrink_to(KEPT_CAPACITY);
         self.queues.shrink_to(KEPT_CAPACITY);
@@ -360,24 +360,24 @@ impl Transaction {
     }
 
     /// Undoes the journal beyond `steps`. Returns what that leaves to commit, and the steps with their guards.
-    pub fn unwind(&mut self, steps: usize) -> (Work, Vec<Step>) {
+    pub fn unwind(&mut self, steps: usize) -> (Work, Vec<JournalStep>) {
         let undone: Vec<_> = self.journal.drain(steps.min(self.journal.len())..).collect();
         let mut work = Work::default();
         for step in undone.iter().rev() {
             let size = step.size();
-            self.size = Size { bytes: self.size.bytes - size.bytes, entries: self.size.entries - size.entries };
+            self.size = WorkSize { bytes: self.size.bytes - size.bytes, entries: self.size.entries - size.entries };
             match step {
-                Step::Joined(membership) => drop(self.queues.remove(&membership.queue.id)),
-                Step::Opened => work.abandoned.extend(self.pop_run()),
-                Step::Appended { run, places, .. } => {
+                JournalStep::Joined(membership) => drop(self.queues.remove(&membership.queue.id)),
+                JournalStep::Opened => work.abandoned.extend(self.pop_run()),
+                JournalStep::Appended { run, places, .. } => {
                     self.run(*run).withdraw(*places);
                     self.reindex(*run);
                 }
-                Step::Changed(change, _) => {
+                JournalStep::Changed(change, _) => {
                     self.mark(*change, |marked| *marked -= change.places);
                     work.changes.extend(change.undone());
                 }
-                Step::Keyed(NewKey { queue, key, .. }, _) => {
+                JournalStep::Keyed(NewKey { queue, key, .. }, _) => {
                     self.keys.get_mut(queue).map(|keys| keys.remove(key));
                 }
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::{BoxFuture, OptionFuture};
 
 use super::options::Wait;
-use super::search::{DEQUEUE, Target};
+use super::search::{DEQUEUE, DequeueTarget};
 use crate::engine::Core;
 use crate::live::waiters::{Baton, MAX_RELAY, Waiter};
 use crate::read::filter::Filter;
@@ -20,17 +20,17 @@ const REST_PER_CONDITION: Duration = Duration::from_micros(100);
 
 /// Who is waiting.
 #[derive(Clone, Copy)]
-pub struct Caller<'a> {
+pub struct DequeueCaller<'a> {
     pub engine: &'a Engine,
     pub access: &'a Access,
 }
 
-/// The caller looks for messages, calls [`Waiting::pause`], and looks again. The first pause only joins the lines,
+/// The caller looks for messages, calls [`MessageWait::pause`], and looks again. The first pause only joins the lines,
 /// so no arrival can fall between a look and a sleep.
-pub struct Waiting<'a> {
+pub struct MessageWait<'a> {
     core: &'a Core,
-    caller: Caller<'a>,
-    targets: &'a [Target],
+    caller: DequeueCaller<'a>,
+    targets: &'a [DequeueTarget],
     waiter: Waiter,
     deadline: Option<BoxFuture<'a, ()>>,
     /// When to look again although nothing has arrived.
@@ -49,15 +49,15 @@ pub enum Resumed {
     TimedOut,
 }
 
-impl<'a> Waiting<'a> {
+impl<'a> MessageWait<'a> {
     /// `None` for NO_WAIT.
     pub fn new(
-        caller: Caller<'a>,
-        targets: &'a [Target],
+        caller: DequeueCaller<'a>,
+        targets: &'a [DequeueTarget],
         filter: &Filter,
         removes: bool,
         wait: Wait,
-    ) -> Option<Waiting<'a>> {
+    ) -> Option<MessageWait<'a>> {
         let duration = match wait {
             Wait::Forever => Duration::MAX,
             Wait::For(Duration::ZERO) => return None,
@@ -65,7 +65,7 @@ impl<'a> Waiting<'a> {
         };
         let core = caller.engine.core();
         let ticket = core.waiter_tickets.fetch_add(1, Ordering::Relaxed);
-        Some(Waiting {
+        Some(MessageWait {
             core,
             caller,
             targets,
@@ -87,12 +87,12 @@ impl<'a> Waiting<'a> {
             self.recheck = timer(self.core, CLOCK_CONDITION_PERIOD);
         }
         self.rivals = Some(0);
-        for Target { queue, consumer, definition, readable } in self.targets {
+        for DequeueTarget { queue, consumer, definition, readable } in self.targets {
             self.rivals = Some(queue.lane(consumer)?.waiters.join(&self.waiter));
             // A transaction that a stop waits for may take what is there, but must not sleep.
             queue.lock().admit(DEQUEUE, None)?;
             // After joining, so that a revoke either is seen here or wakes this waiter.
-            let Caller { engine, access } = self.caller;
+            let DequeueCaller { engine, access } = self.caller;
             if engine.readable(access, definition)? != *readable {
                 access.check(Privilege::Dequeue, definition)?;
             }
@@ -123,9 +123,9 @@ fn timer(core: &Core, duration: Duration) -> Option<BoxFuture<'_, ()>> {
     (moment != Timestamp::NEVER).then(|| core.clock.sleep_until(moment))
 }
 
-impl Drop for Waiting<'_> {
+impl Drop for MessageWait<'_> {
     fn drop(&mut self) {
-        for Target { queue, consumer, .. } in self.targets {
+        for DequeueTarget { queue, consumer, .. } in self.targets {
             if let Ok(mut lane) = queue.lane(consumer) {
                 let pass_on = lane.may_have_messages();
                 lane.waiters.leave(&self.waiter, pass_on);

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use super::reader::{Fault, Reader};
+use super::reader::{ReadError, Reader};
 use super::{Store, directory, from_rocksdb};
 use crate::format::keys::{KeyBytes, Span};
 use crate::{Error, HashSet, Result};
@@ -28,7 +28,7 @@ impl Reader<'_> {
                 Ok(if failure.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
             });
             failure?;
-            let Err(Fault::Error(fault)) = outcome else { return Ok(faults) };
+            let Err(ReadError::Failed(fault)) = outcome else { return Ok(faults) };
             faults.push(fault);
             match self.first_after_damage(span, &last) {
                 Some(start) => rest.start = start,

@@ -16,7 +16,7 @@ use parking_lot::{Mutex, MutexGuard};
 use rocksdb::{DB, WriteOptions};
 use tokio::sync::Notify;
 
-use super::reader::{Fault, Reach, Read};
+use super::reader::{Reach, Read, ReadError};
 use super::writes::{Writes, net_effect};
 use super::{Store, from_rocksdb};
 use crate::{Error, HashMap, Result};
@@ -29,11 +29,11 @@ const MAX_LAG: usize = 4;
 const MAX_WAIT_IN_PLACE: Duration = Duration::from_millis(1);
 
 pub struct Deferred {
-    waiting: Mutex<Waiting>,
+    waiting: Mutex<DeferredBatches>,
     /// Locked after `waiting`.
-    keys: Mutex<Keys>,
+    keys: Mutex<DeferredKeys>,
     /// Held while batches are applied. They stay in it until RocksDB has taken them.
-    turn: Mutex<Waiting>,
+    turn: Mutex<DeferredBatches>,
     committed: AtomicU64,
     applied: AtomicU64,
     due_weight: usize,
@@ -43,14 +43,14 @@ pub struct Deferred {
 }
 
 #[derive(Default)]
-struct Waiting {
+struct DeferredBatches {
     batches: Vec<Writes>,
     weight: usize,
 }
 
 /// The keys of the batches after `from`, up to `to`. Only a look-up lists them, so a flow of messages pays nothing.
 #[derive(Default)]
-struct Keys {
+struct DeferredKeys {
     /// The last version to write each, by its hash.
     written_at: HashMap<u64, u64>,
     from: u64,
@@ -146,7 +146,7 @@ impl Store {
             return Ok(&self.db);
         }
         match reach {
-            Reach::Memory => Err(Fault::Cold(Some(Box::new(|reader| Ok(reader.store.current().map(|_| true)?))))),
+            Reach::Memory => Err(ReadError::Cold(Some(Box::new(|reader| Ok(reader.store.current().map(|_| true)?))))),
             Reach::Disk => Ok(self.current()?),
         }
     }
@@ -155,12 +155,13 @@ impl Store {
     fn catch_up_within(&self, patience: Duration) -> bool {
         let version = self.version();
         let is_current = || self.deferred.applied.load(Ordering::SeqCst) >= version;
-        let apply = |mut turn: MutexGuard<Waiting>| is_current() || matches!(self.apply(&mut turn, false), Ok(true));
+        let apply =
+            |mut turn: MutexGuard<DeferredBatches>| is_current() || matches!(self.apply(&mut turn, false), Ok(true));
         is_current() || self.deferred.turn.try_lock_for(patience).is_some_and(apply)
     }
 
     /// Unless it `may_take_long`, it returns false if there is much, and fails if RocksDB is holding writes back.
-    fn apply(&self, taken: &mut Waiting, may_take_long: bool) -> Result<bool> {
+    fn apply(&self, taken: &mut DeferredBatches, may_take_long: bool) -> Result<bool> {
         let version = {
             let mut waiting = self.deferred.waiting.lock();
             if !may_take_long && taken.weight + waiting.weight > self.deferred.due_weight / 2 {

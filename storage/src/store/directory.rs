@@ -5,7 +5,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use super::Store;
-use super::mark::Mark;
+use super::mark::HighWaterMark;
 use super::open::Purpose;
 use crate::{Error, Result, Tuning};
 
@@ -80,7 +80,7 @@ impl NewStore {
         }
         let lock = claim(directory)?;
         File::create(directory.join(UNFINISHED_FILE))?;
-        Mark::open(directory)?.write(0)?;
+        HighWaterMark::open(directory)?.write(0)?;
         sync(directory)?;
         Ok(NewStore { directory: directory.to_owned(), lock })
     }

@@ -15,7 +15,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use super::Store;
-use super::reader::Fetch;
+use super::reader::ColdFetch;
 use crate::average::Average;
 
 pub const MAX_THREADS: usize = 32;
@@ -28,10 +28,10 @@ const MAX_SILENCE: Duration = Duration::from_millis(2);
 /// With this many waiting, another thread has enough to go on with.
 const BURST: usize = 2;
 
-pub struct Fetchers(Mutex<State>);
+pub struct Fetchers(Mutex<FetchQueue>);
 
-struct State {
-    waiting: VecDeque<(Fetch, oneshot::Sender<bool>)>,
+struct FetchQueue {
+    waiting: VecDeque<(ColdFetch, oneshot::Sender<bool>)>,
     threads: usize,
     /// It makes little of a thread's losing its core now and then.
     usual_time: Average,
@@ -39,7 +39,7 @@ struct State {
     last_ended: Option<Instant>,
 }
 
-impl State {
+impl FetchQueue {
     /// A fetch that is stuck is in no average yet, so one must also have ended a moment ago.
     fn is_cached_burst(&self) -> bool {
         self.waiting.len() >= BURST
@@ -51,13 +51,19 @@ impl State {
 impl Fetchers {
     pub fn new() -> Fetchers {
         let (usual_time, wary_time) = (Average::capped(MAX_BACKLOG), Average::WARY);
-        Fetchers(Mutex::new(State { waiting: VecDeque::new(), threads: 0, usual_time, wary_time, last_ended: None }))
+        Fetchers(Mutex::new(FetchQueue {
+            waiting: VecDeque::new(),
+            threads: 0,
+            usual_time,
+            wary_time,
+            last_ended: None,
+        }))
     }
 }
 
 impl Store {
     /// Returns whether a read in place may now succeed.
-    pub(super) async fn fetch(self: &Arc<Self>, fetch: Fetch) -> bool {
+    pub(super) async fn fetch(self: &Arc<Self>, fetch: ColdFetch) -> bool {
         let outcome = {
             let mut state = self.fetchers.0.lock();
             if state.is_cached_burst() && crate::has_one_serving_thread() {
@@ -72,7 +78,7 @@ impl Store {
         outcome.await.unwrap_or(false)
     }
 
-    fn add_thread_if_short(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+    fn add_thread_if_short(self: &Arc<Self>, mut state: MutexGuard<'_, FetchQueue>) {
         let time = state.usual_time.get();
         let is_short =
             time > MAX_CACHED_TIME || time * state.waiting.len() as u32 >= MAX_BACKLOG * state.threads as u32;
@@ -94,7 +100,7 @@ impl Store {
         state.threads -= 1;
     }
 
-    fn run_fetch(&self, fetch: Fetch) -> bool {
+    fn run_fetch(&self, fetch: ColdFetch) -> bool {
         let started = Instant::now();
         // The slow read meets any fault or panic again, and reports it.
         let outcome = catch_unwind(AssertUnwindSafe(|| fetch(self.reader())));

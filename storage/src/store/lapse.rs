@@ -9,7 +9,7 @@ use rocksdb::compaction_filter::Decision;
 use super::{Store, options};
 use crate::Clock;
 use crate::format::decode;
-use crate::format::keys::{Family, Kind};
+use crate::format::keys::{Family, KeyKind};
 use crate::format::record::Remembered;
 
 /// The clock by which windows end. A store that is not being served has none, and drops nothing.
@@ -19,7 +19,7 @@ pub struct Lapse(Arc<OnceLock<Arc<dyn Clock>>>);
 impl Lapse {
     fn covers(&self, key: &[u8], value: &[u8]) -> bool {
         let has_lapsed = |remembered: Remembered| self.0.get().is_some_and(|clock| remembered.until <= clock.now());
-        key.first() == Some(&(Kind::Dedup as u8)) && decode(value).is_ok_and(has_lapsed)
+        key.first() == Some(&(KeyKind::Dedup as u8)) && decode(value).is_ok_and(has_lapsed)
     }
 
     pub fn judge(&self, key: &[u8], value: &[u8]) -> Decision {
@@ -40,7 +40,7 @@ impl Store {
         let (mut keys, mut bytes) = (self.db.raw_iterator_cf(self.family(Family::Dedup)), 0);
         for file in files.filter(|file| file.column_family_name == options::family_name(Family::Dedup)) {
             for end in [file.start_key, file.end_key].into_iter().flatten() {
-                keys.seek(end.max(vec![Kind::Dedup as u8]));
+                keys.seek(end.max(vec![KeyKind::Dedup as u8]));
                 if keys.item().is_some_and(|(key, value)| self.lapse.covers(key, value)) {
                     bytes += file.size as u64 / 2;
                 }

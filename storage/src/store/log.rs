@@ -27,13 +27,13 @@ const BUFFER_BYTES: usize = 1 << 20;
 const TAG_BYTES: usize = 8;
 const HEAD_BYTES: usize = TAG_BYTES + 20;
 
-type Tag = [u8; TAG_BYTES];
+type LogTag = [u8; TAG_BYTES];
 
 pub struct Log {
     /// The one being written, and then the others from the oldest.
     files: Vec<LogFile>,
     file_bytes: u64,
-    tag: Tag,
+    tag: LogTag,
     /// It begins with what the last block of the log holds so far.
     buffer: Aligned,
     end: u64,
@@ -156,7 +156,7 @@ fn checksum(numbers: &[u8], batch: &[u8]) -> u32 {
     hasher.finalize()
 }
 
-fn files_in(data: &Path) -> Result<Vec<(PathBuf, Tag)>> {
+fn files_in(data: &Path) -> Result<Vec<(PathBuf, LogTag)>> {
     let (folder, mut files) = (directory::log(data), Vec::new());
     for entry in folder.try_exists()?.then(|| folder.read_dir()).transpose()?.into_iter().flatten() {
         let path = entry?.path();

@@ -12,11 +12,13 @@ use crate::{Error, Result};
 
 pub const MARK_FILE: &str = "mark";
 
-pub struct Mark(File);
+pub struct HighWaterMark(File);
 
-impl Mark {
-    pub fn open(directory: &Path) -> Result<Mark> {
-        Ok(Mark(File::options().read(true).write(true).create(true).truncate(false).open(directory.join(MARK_FILE))?))
+impl HighWaterMark {
+    pub fn open(directory: &Path) -> Result<HighWaterMark> {
+        Ok(HighWaterMark(
+            File::options().read(true).write(true).create(true).truncate(false).open(directory.join(MARK_FILE))?,
+        ))
     }
 
     /// Fails unless a store that has `recovered` so many batches has all that were acknowledged, and all that

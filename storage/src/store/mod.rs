@@ -34,7 +34,7 @@ pub use self::deferred::WRITE_WEIGHT;
 use self::fetchers::Fetchers;
 use self::lapse::Lapse;
 use self::log::Log;
-use self::mark::Mark;
+use self::mark::HighWaterMark;
 use self::mirror::Mirror;
 pub use self::options::{MAX_COMPACTION_BYTES, working_room_bytes};
 use self::reader::{Reach, Reader};
@@ -52,7 +52,7 @@ pub struct Store {
     directory: PathBuf,
     pub identity: Vec<u8>,
     /// `None` if the store is open only for reading.
-    writer: Option<(Mutex<Log>, Mark)>,
+    writer: Option<(Mutex<Log>, HighWaterMark)>,
     deferred: Deferred,
     /// The version that RocksDB's table files are known to have.
     flushed: AtomicU64,

@@ -12,7 +12,7 @@ use tokio::sync::{Notify, Semaphore};
 use super::deferred::Deferred;
 use super::lapse::Lapse;
 use super::log::{self, Log};
-use super::mark::Mark;
+use super::mark::HighWaterMark;
 use super::mirror::Mirror;
 use super::reader::Reach;
 use super::writes::{Verb, Writes};
@@ -64,7 +64,7 @@ impl Store {
         if purpose.is_strict() {
             // A batch is written only once the one before it is synced, so no torn write leaves a gap.
             let last_written = logged.last_key_value().map_or(0, |(number, _)| *number);
-            Mark::check(directory, recovered, last_written)?;
+            HighWaterMark::check(directory, recovered, last_written)?;
         }
         let db = match mirrored {
             Some(db) => db,
@@ -113,7 +113,7 @@ impl Store {
         }
         self.defer(format);
         self.flush()?;
-        let mark = Mark::open(&self.directory)?;
+        let mark = HighWaterMark::open(&self.directory)?;
         mark.write(batches).and_then(|()| mark.sync())?;
         self.writer = Some((Mutex::new(Log::start(&self.directory, tuning.log_bytes)?), mark));
         directory::sync(&self.directory)

@@ -14,7 +14,7 @@ use crate::format::body::Body;
 use crate::format::decode;
 use crate::format::entry::{Entry, Header, Shelf};
 use crate::format::ids::{Address, Id, MessageId, Position, RunId};
-use crate::format::keys::{Key, KeyReader, Kind, Span};
+use crate::format::keys::{Key, KeyKind, KeyReader, Span};
 use crate::format::record::Remembered;
 use crate::{Error, Result};
 
@@ -41,41 +41,45 @@ impl Reach {
     }
 }
 
-pub type Read<T> = Result<T, Fault>;
+pub type Read<T> = Result<T, ReadError>;
 
-pub enum Fault {
+pub enum ReadError {
     /// The read would have blocked.
-    Cold(Option<Fetch>),
-    Error(Error),
+    Cold(Option<ColdFetch>),
+    Failed(Error),
 }
 
 /// Brings something into the caches, and says whether a read in place may now find it.
-pub type Fetch = Box<dyn FnOnce(Reader<'_>) -> Read<bool> + Send>;
+pub type ColdFetch = Box<dyn FnOnce(Reader<'_>) -> Read<bool> + Send>;
 
-impl Fault {
+impl ReadError {
     /// Says how to mend a cold read.
-    pub fn unless_fetched(self, fetch: impl FnOnce() -> Fetch) -> Fault {
-        if let Fault::Cold(_) = self { Fault::Cold(Some(fetch())) } else { self }
+    pub fn unless_fetched(self, fetch: impl FnOnce() -> ColdFetch) -> ReadError {
+        if let ReadError::Cold(_) = self { ReadError::Cold(Some(fetch())) } else { self }
     }
 }
 
-impl From<Error> for Fault {
-    fn from(error: Error) -> Fault {
-        Fault::Error(error)
+impl From<Error> for ReadError {
+    fn from(error: Error) -> ReadError {
+        ReadError::Failed(error)
     }
 }
 
-impl From<rocksdb::Error> for Fault {
-    fn from(error: rocksdb::Error) -> Fault {
-        if error.kind() == ErrorKind::Incomplete { Fault::Cold(None) } else { Fault::Error(from_rocksdb(error)) }
+impl From<rocksdb::Error> for ReadError {
+    fn from(error: rocksdb::Error) -> ReadError {
+        if error.kind() == ErrorKind::Incomplete {
+            ReadError::Cold(None)
+        } else {
+            ReadError::Failed(from_rocksdb(error))
+        }
     }
 }
 
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Error {
+impl From<ReadError> for Error {
+    fn from(fault: ReadError) -> Error {
         match fault {
-            Fault::Cold(_) => Error::Io("a read was cut short".into()),
-            Fault::Error(error) => error,
+            ReadError::Cold(_) => Error::Io("a read was cut short".into()),
+            ReadError::Failed(error) => error,
         }
     }
 }
@@ -156,7 +160,7 @@ impl<'a> Reader<'a> {
     pub fn visit(self, span: &Span, mut each: impl FnMut(&[u8], &[u8]) -> Read<ControlFlow<()>>) -> Read<()> {
         let mut iterator = self.iterator(span)?;
         iterator.seek(&span.start);
-        iterator.status().map_err(|error| Fault::from(error).unless_fetched(|| fetch_first(span.clone())))?;
+        iterator.status().map_err(|error| ReadError::from(error).unless_fetched(|| fetch_first(span.clone())))?;
         while let Some((key, value)) = iterator.item() {
             if each(key, value)?.is_break() {
                 break;
@@ -176,7 +180,7 @@ impl<'a> Reader<'a> {
         Ok(items)
     }
 
-    pub fn all<T: DeserializeOwned>(self, kind: Kind) -> Read<Vec<T>> {
+    pub fn all<T: DeserializeOwned>(self, kind: KeyKind) -> Read<Vec<T>> {
         self.collect(&Span::all(kind), usize::MAX, |_, value| decode(value))
     }
 
@@ -239,7 +243,7 @@ impl<'a> Reader<'a> {
     /// As [`Reader::body`], for a run that is picked at random: if it is not cached, neither is its block.
     pub fn stray_body(self, run: RunId) -> Read<Option<Arc<Body>>> {
         if self.reach == Reach::Memory && !self.store.bodies.contains_key(&run) {
-            return Err(Fault::Cold(Some(fetch_body(run))));
+            return Err(ReadError::Cold(Some(fetch_body(run))));
         }
         self.body(run)
     }
@@ -249,21 +253,21 @@ impl<'a> Reader<'a> {
     }
 
     pub fn body_walker(self) -> Read<BodyWalker<'a>> {
-        Ok(BodyWalker { keys: self.iterator(&Span::all(Kind::Body))?, last: None })
+        Ok(BodyWalker { keys: self.iterator(&Span::all(KeyKind::Body))?, last: None })
     }
 }
 
-fn fetch_key(key: Key<'_>) -> Fetch {
+fn fetch_key(key: Key<'_>) -> ColdFetch {
     let (family, key) = (key.kind().family(), key.encode());
     Box::new(move |reader| Ok(reader.db(Some(&key))?.get_pinned_cf(reader.store.family(family), key).map(|_| true)?))
 }
 
-fn fetch_body(run: RunId) -> Fetch {
+fn fetch_body(run: RunId) -> ColdFetch {
     Box::new(move |reader| Ok(reader.body(run)?.is_some()))
 }
 
 /// It gives up on deleted keys as a read in place does, since no cache makes those faster.
-fn fetch_first(span: Span) -> Fetch {
+fn fetch_first(span: Span) -> ColdFetch {
     Box::new(move |reader| {
         let mut options = reader.options()?;
         options.set_max_skippable_internal_keys(MAX_TOMBSTONES_IN_PLACE);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Store;
-use super::reader::{Fault, Fetch, Reach, Read, Reader};
+use super::reader::{ColdFetch, Reach, Read, ReadError, Reader};
 use crate::Result;
 
 /// Enough to look up one message: its correlation, header, entry and body.
@@ -14,7 +14,7 @@ impl Store {
     #[inline]
     pub async fn read<T>(self: &Arc<Self>, mut read: impl FnMut(Reader<'_>) -> Read<T>) -> Result<T> {
         match read(Reader::new(self, Reach::Memory)) {
-            Err(Fault::Cold(fetch)) => Box::pin(self.read_cold(fetch, read)).await,
+            Err(ReadError::Cold(fetch)) => Box::pin(self.read_cold(fetch, read)).await,
             outcome => Ok(outcome?),
         }
     }
@@ -22,7 +22,7 @@ impl Store {
     /// Another thread can fetch a few things for much less than it costs to hand this thread's connections over.
     async fn read_cold<T>(
         self: &Arc<Self>,
-        mut fetch: Option<Fetch>,
+        mut fetch: Option<ColdFetch>,
         mut read: impl FnMut(Reader<'_>) -> Read<T>,
     ) -> Result<T> {
         for _ in 0..MAX_FETCHES {
@@ -31,7 +31,7 @@ impl Store {
                 break;
             }
             fetch = match read(Reader::new(self, Reach::Memory)) {
-                Err(Fault::Cold(fetch)) => fetch,
+                Err(ReadError::Cold(fetch)) => fetch,
                 outcome => return Ok(outcome?),
             };
         }

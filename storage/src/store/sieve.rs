@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::reader::Reach;
 use super::{Store, from_rocksdb};
-use crate::format::keys::{Family, Kind};
+use crate::format::keys::{Family, KeyKind};
 use crate::{Interrupt, Result};
 
 /// With fewer bits for each key, a filter is worth building anew.
@@ -27,19 +27,19 @@ pub struct Sieve {
 
 #[derive(Default)]
 struct Filters {
-    whole: Option<Filter>,
-    growing: Option<Filter>,
+    whole: Option<BloomBits>,
+    growing: Option<BloomBits>,
     /// The keys that `whole` had when it was built.
     built_with: usize,
 }
 
 /// Each key sets three bits of one word.
-struct Filter {
+struct BloomBits {
     words: Vec<u64>,
     keys: usize,
 }
 
-impl Filter {
+impl BloomBits {
     fn locate(&self, hash: u64) -> (usize, u64) {
         let bits = [0, 6, 12].into_iter().fold(0, |bits, shift| bits | 1 << ((hash >> shift) & 63));
         ((hash >> 32) as usize % self.words.len(), bits)
@@ -80,7 +80,7 @@ impl Sieve {
         let most_keys = (8 * bytes / AMPLE_BITS_PER_KEY).max(2 * filters.built_with);
         let is_due = filters.whole.as_ref().is_none_or(|filter| filter.keys > most_keys);
         if is_due {
-            filters.growing = Some(Filter { words: vec![0; bytes.div_ceil(8)], keys: 0 });
+            filters.growing = Some(BloomBits { words: vec![0; bytes.div_ceil(8)], keys: 0 });
         }
         is_due
     }
@@ -98,7 +98,7 @@ impl Store {
                 .growing
                 .take()
                 .filter(|_| is_whole)
-                .unwrap_or_else(|| Filter { words: vec![u64::MAX], keys: 0 });
+                .unwrap_or_else(|| BloomBits { words: vec![u64::MAX], keys: 0 });
             (filters.built_with, filters.whole) = (filter.keys, Some(filter));
         }
     }
@@ -107,7 +107,7 @@ impl Store {
         let mut options = Reach::Disk.options();
         options.fill_cache(false);
         let mut keys = self.current()?.raw_iterator_cf_opt(self.family(Family::Dedup), options);
-        keys.seek([Kind::Dedup as u8]);
+        keys.seek([KeyKind::Dedup as u8]);
         let mut hashes = Vec::with_capacity(KEYS_PER_STEP);
         while keys.valid() {
             stop.check()?;
