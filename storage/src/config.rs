@@ -80,9 +80,9 @@ pub struct Tuning {
     pub stage_bytes: usize,
     /// Once all transactions together hold this much, small ones do so too.
     pub buffered_bytes: usize,
-    /// Entries in one consumer's window, and arrivals in its log.
+    /// Entries in one consumer's window, and arrivals in its list of recent ones.
     pub window_entries: usize,
-    /// Entries and arrivals in all windows and logs together.
+    /// Entries and arrivals in all windows and lists together.
     pub total_window_entries: usize,
     pub body_cache_bytes: usize,
     pub block_cache_bytes: usize,
@@ -92,7 +92,7 @@ pub struct Tuning {
     /// How much RocksDB is left behind the log, if nobody reads from it. A key counts as 2 KiB.
     pub deferred_bytes: usize,
     /// For the filter that spares a new dedup key its look-up. It helps less once there is a key for each byte.
-    pub sieve_bytes: usize,
+    pub bloom_bytes: usize,
     /// Whether to fill the log's files at the first start, so that commits overwrite instead of appending.
     pub prime_log: bool,
     /// How long a sparse run is left alone before its body is rewritten.
@@ -117,7 +117,7 @@ impl Default for Tuning {
             memtable_bytes: 48 * MIB,
             log_bytes: 32 * MIB,
             deferred_bytes: 8 * MIB,
-            sieve_bytes: 16 * MIB,
+            bloom_bytes: 16 * MIB,
             prime_log: true,
             trim_after: Duration::from_secs(60),
             reclaim_bytes: 16 * MIB,
@@ -134,7 +134,7 @@ impl Tuning {
             block_cache_bytes: 8 * MIB,
             memtable_bytes: 4 * MIB,
             log_bytes: 4 * MIB,
-            sieve_bytes: 64 * KIB,
+            bloom_bytes: 64 * KIB,
             prime_log: false,
             ..Tuning::default()
         }

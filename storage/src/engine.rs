@@ -8,20 +8,20 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
-use crate::care::disk::Reserve;
 use crate::commit::machine::{CatalogEffect, Effects, StateMachine};
 use crate::commit::{CommitInbox, Commits, Committer};
 use crate::format::ids::{Id, RunId, RunIds};
 use crate::format::record::{Action, Record, Work};
 use crate::jobs::reclaim::Space;
 use crate::jobs::sweep::Unswept;
-use crate::jobs::trim::Thinned;
+use crate::jobs::trim::SparseRuns;
 use crate::live::Services;
 use crate::live::budget::SoftLimit;
 use crate::live::guards::Hold;
 use crate::live::locks::{Blocker, Owner, WaitGraph};
 use crate::live::queue::LiveQueue;
 use crate::live::registry::Registry;
+use crate::maintenance::disk::Reserve;
 use crate::session::prepared::ParkedTransaction;
 use crate::store::Store;
 use crate::store::open::Purpose;
@@ -45,7 +45,7 @@ pub struct Core {
     /// Held while a subscriber is added or removed, so that an id is not retired between its choice and its use.
     pub subscribing: tokio::sync::Mutex<()>,
     pub unswept: Unswept,
-    pub thinned: Thinned,
+    pub sparse_runs: SparseRuns,
     pub space: Space,
     pub reserve: Reserve,
     /// Ends the jobs.
@@ -139,7 +139,7 @@ impl Core {
             self.services.alarm.set(moment);
         }
         effects.freed.iter().for_each(|run| self.services.store.evict_body(*run));
-        self.thinned.note(&effects.thinned, &effects.freed, self.clock.now());
+        self.sparse_runs.note(&effects.thinned, &effects.freed, self.clock.now());
         self.space.note(effects.totals.live_bytes, effects.freed_bytes);
     }
 }
@@ -301,7 +301,7 @@ impl Engine {
 /// Reads the catalog, the counters and the prepared transactions. Its cost does not depend on the backlog.
 fn recover(Config { directory, clock, limits, tuning }: Config) -> Result<(Arc<Core>, StateMachine, CommitInbox)> {
     let store = Arc::new(Store::open(&directory, &tuning, Purpose::Write)?);
-    store.let_keys_lapse(clock.clone());
+    store.let_keys_expire(clock.clone());
     let reserve = Reserve::new(directory, limits.free_disk_bytes);
     if tuning.prime_log {
         store.prime(reserve.measure().saturating_sub(limits.free_disk_bytes))?;
@@ -322,7 +322,7 @@ fn recover(Config { directory, clock, limits, tuning }: Config) -> Result<(Arc<C
         waiter_tickets: AtomicU64::new(0),
         subscribing: Default::default(),
         unswept: Unswept::default(),
-        thinned: Thinned::default(),
+        sparse_runs: SparseRuns::default(),
         space: Space::new(machine.totals.live_bytes),
         reserve,
         stop: Interrupt::default(),
@@ -341,6 +341,6 @@ fn recover(Config { directory, clock, limits, tuning }: Config) -> Result<(Arc<C
 /// Runs that were staged by transactions that neither committed nor prepared.
 fn orphans(machine: &StateMachine) -> Vec<RunId> {
     let prepared: HashSet<_> =
-        machine.prepared.values().flat_map(|prepared| &prepared.work.runs).map(|run| run.outline.id).collect();
+        machine.prepared.values().flat_map(|prepared| &prepared.work.runs).map(|run| run.summary.id).collect();
     machine.staged.keys().filter(|run| !prepared.contains(run)).copied().collect()
 }

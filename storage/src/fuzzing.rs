@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::format::body::Body;
-use crate::format::entry::{Entry, Header, Shelf, Tally};
+use crate::format::entry::{Entry, Header, Readiness, StoredConsumer};
 use crate::format::ids::Id;
 use crate::format::keys::{Family, KeyKind, KeyReader, Span};
 use crate::format::places::Places;
@@ -65,7 +65,7 @@ pub fn read_sample(sample: &[u8], scratch: &Path) -> Result<()> {
         _ if is(KeyKind::Grant) => round_trip::<Grant>(bytes).map(drop),
         _ if is(KeyKind::Table) => round_trip::<QueueTable>(bytes).map(drop),
         _ if is(KeyKind::Queue) => round_trip::<Queue>(bytes).map(drop),
-        _ if is(KeyKind::Tally) => round_trip::<Tally>(bytes).map(drop),
+        _ if is(KeyKind::Consumer) => round_trip::<StoredConsumer>(bytes).map(drop),
         _ if is(KeyKind::Header) || is(KeyKind::Staged) => round_trip::<Header>(bytes).map(drop),
         _ if is(KeyKind::Timer) => round_trip::<Id>(bytes).map(drop),
         _ if is(KeyKind::Dedup) => round_trip::<Remembered>(bytes).map(drop),
@@ -108,14 +108,14 @@ fn read_body(bytes: &[u8]) -> Result<()> {
 fn use_entry(mut entry: Entry) {
     assert!(entry.deadlines(Places::ALL).is_sorted());
     assert!(entry.places().iter().all(|place| entry.state(place).is_some()));
-    entry.remove(entry.places_on(Shelf::Ready));
-    assert_eq!(entry.shelf(), Shelf::Idle);
+    entry.remove(entry.places_with(Readiness::Ready));
+    assert_eq!(entry.readiness(), Readiness::Idle);
 }
 
 fn use_prepared(PreparedWork { work, .. }: PreparedWork) {
     assert!(work.undone().runs.is_empty());
     for run in &work.runs {
-        run.outline.entries(Places::ALL, 1, Timestamp(0)).for_each(|(_, entry)| use_entry(entry));
+        run.summary.entries(Places::ALL, 1, Timestamp(0)).for_each(|(_, entry)| use_entry(entry));
     }
 }
 

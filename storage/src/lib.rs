@@ -13,14 +13,13 @@
 //! | `read` | Messages, searches and snapshot scans |
 //! | `session` | One connection's calls and transaction |
 //! | `access` | Who may do what |
-//! | `care` | Free disk space, backups, verification and salvage |
+//! | `maintenance` | Free disk space, backups, verification and salvage |
 //! | `jobs` | Background work, done through records like everything else |
 //!
 //! The engine needs a multi-threaded tokio runtime. To cancel a call, fire its [`Interrupt`] and keep polling.
 
 mod access;
 mod average;
-mod care;
 mod clock;
 mod commit;
 mod config;
@@ -31,17 +30,13 @@ pub mod fuzzing;
 mod interrupt;
 mod jobs;
 mod live;
+mod maintenance;
 mod read;
 mod session;
 mod stats;
 mod store;
 
 pub use access::Access;
-pub use care::Progress;
-pub use care::backup::{Backup, restore};
-pub use care::check::{Census, check};
-pub use care::disk::Disk;
-pub use care::salvage::{Salvaged, salvage};
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use commit::latency::Latency;
 pub use config::{
@@ -56,6 +51,11 @@ pub use format::record::PreparedInfo;
 pub use format::roles::{Grant, Privilege, Role, RoleOptions};
 pub use interrupt::Interrupt;
 pub use live::alerts::{Observer, Ready};
+pub use maintenance::Progress;
+pub use maintenance::backup::{Backup, restore};
+pub use maintenance::check::{Census, check};
+pub use maintenance::disk::Disk;
+pub use maintenance::salvage::{Salvaged, salvage};
 pub use pgaq_common::{
     Attribute, AttributeType, ConditionError, Error, Interruption, MessageId, Name, PayloadType, Result, Timestamp,
     TypeShape, UserType,

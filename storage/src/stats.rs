@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::format::entry::{Entry, Phase, Shelf};
+use crate::format::entry::{Entry, Phase, Readiness};
 use crate::format::ids::Position;
 use crate::format::places::Places;
 use crate::format::record::Consumer;
@@ -211,10 +211,10 @@ fn list_leases(
     rows: &mut Vec<HoldInfo>,
 ) -> Read<()> {
     let name = queue.definition().name.clone();
-    for shelf in [Shelf::Idle, Shelf::Ready] {
+    for readiness in [Readiness::Idle, Readiness::Ready] {
         let mut from = Position::START;
         while unseen > 0 && from < Position::END {
-            let chunk = reader.entries(consumer.id, shelf, from..Position::END, STEP_MESSAGES)?;
+            let chunk = reader.entries(consumer.id, readiness, from..Position::END, STEP_MESSAGES)?;
             from = chunk.end;
             for (position, entry) in chunk.entries {
                 for group in &entry.groups {

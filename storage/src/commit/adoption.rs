@@ -7,11 +7,11 @@ use std::time::Duration;
 use super::machine::Applier;
 use crate::format::Totals;
 use crate::format::body::Contents;
-use crate::format::entry::{Entry, Header, Phase, Tally};
+use crate::format::entry::{Entry, Header, Phase, StoredConsumer};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::Key;
 use crate::format::places::Places;
-use crate::format::record::{Claim, Cohort, Consumer, NewRun, Outline, PreparedWork, Remembered};
+use crate::format::record::{Claim, Consumer, NewRun, PreparedWork, Remembered, RunSummary, Schedule};
 use crate::{Grant, Name, PayloadType, Queue, QueueTable, Result, Role, RoleOptions, TableSpec, UserType};
 
 const STRAYS_QUEUE: &str = "lost_and_found";
@@ -68,11 +68,11 @@ impl Applier<'_> {
     }
 
     /// A consumer that has no messages lasts only to the end of the batch, unless its queue keeps it.
-    pub fn adopt_consumer(&mut self, queue: Id, consumer: Id, tally: &Tally) {
+    pub fn adopt_consumer(&mut self, queue: Id, consumer: Id, stored: &StoredConsumer) {
         if self.machine.queues.contains_key(&queue) {
-            self.declare_consumer(queue, consumer, tally.name.as_ref());
+            self.declare_consumer(queue, consumer, stored.name.as_ref());
             if let Some(counts) = self.counts(consumer) {
-                (counts.enqueued, counts.dequeued) = (tally.counts.enqueued, tally.counts.dequeued);
+                (counts.enqueued, counts.dequeued) = (stored.counts.enqueued, stored.counts.dequeued);
             }
         }
     }
@@ -96,7 +96,7 @@ impl Applier<'_> {
         self.written_bodies.insert(run, contents.body.clone());
     }
 
-    /// Where a lost commit has left a message on both shelves, the first one counts.
+    /// Where a lost commit has left a message under both a ready and an idle key, the first one counts.
     pub fn adopt_entry(&mut self, address: Address, entry: &Entry) -> Result<()> {
         let old = self.entry(address)?;
         let mut new = old.as_deref().cloned().unwrap_or_else(|| entry.emptied(entry.origin.clone()));
@@ -115,14 +115,14 @@ impl Applier<'_> {
     /// Enqueues a run whose queue is not known, and returns the queue that it went to.
     pub fn adopt_stray(&mut self, run: RunId, contents: Contents, places: Places) -> Result<Name> {
         let queue = self.queue_for_strays()?;
-        let outline = Outline {
+        let summary = RunSummary {
             id: run,
             queue: queue.id,
             correlated: true,
-            cohorts: [Cohort { sort_priority: 0, delay: Duration::ZERO, expiration: None, places }].into(),
+            schedules: [Schedule { sort_priority: 0, delay: Duration::ZERO, expiration: None, places }].into(),
             claims: [Claim { consumer: Arc::new(Consumer { id: queue.id, name: None }), places }].into(),
         };
-        self.commit_run(&NewRun { outline, contents: Some(contents) })?;
+        self.commit_run(&NewRun { summary, contents: Some(contents) })?;
         Ok(queue.name.clone())
     }
 

@@ -1,11 +1,11 @@
-//! Writing an entry together with all that follows from it: shelf, timers, correlation keys, counters and claims.
+//! Writing an entry together with all that follows from it: its key, timers, correlation keys, counters and claims.
 
 use std::sync::Arc;
 
 use super::machine::{Applier, LaneChange, LaneEffect};
 use crate::Result;
 use crate::format::body::Body;
-use crate::format::entry::{Entry, Phase, Shelf};
+use crate::format::entry::{Entry, Phase, Readiness};
 use crate::format::ids::{Address, Id};
 use crate::format::keys::Key;
 use crate::format::places::Places;
@@ -39,13 +39,13 @@ impl Applier<'_> {
         let new = (!new.groups.is_empty()).then(|| Arc::new(new));
         let queue = self.machine.consumers.get(&address.consumer).map(|consumer| consumer.queue);
 
-        let stays = old.map(Entry::shelf) == new.as_deref().map(Entry::shelf);
-        if let Some(shelf) = old.map(Entry::shelf).filter(|_| !stays) {
-            self.batch.delete(Key::Entry(shelf, address));
+        let stays = old.map(Entry::readiness) == new.as_deref().map(Entry::readiness);
+        if let Some(readiness) = old.map(Entry::readiness).filter(|_| !stays) {
+            self.batch.delete(Key::Entry(readiness, address));
         }
         if let Some(new) = &new {
             let write = if stays { Batch::put } else { Batch::insert };
-            write(&mut self.batch, Key::Entry(new.shelf(), address), new);
+            write(&mut self.batch, Key::Entry(new.readiness(), address), new);
             self.machine.recent_entries.insert(address, new.clone());
         } else {
             self.machine.recent_entries.remove(&address);
@@ -76,10 +76,10 @@ impl Applier<'_> {
     }
 
     fn index_correlations(&mut self, address: Address, body: &Body, old: Option<&Entry>, new: Option<&Entry>) {
-        for shelf in Shelf::BOTH {
-            let [old, new] = [old, new].map(|entry| entry.map_or(Places::NONE, |entry| entry.places_on(shelf)));
+        for readiness in Readiness::BOTH {
+            let [old, new] = [old, new].map(|entry| entry.map_or(Places::NONE, |entry| entry.places_with(readiness)));
             for (correlation, places) in body.correlations((old - new) | (new - old)) {
-                let key = Key::Correlation { shelf, correlation, address };
+                let key = Key::Correlation { readiness, correlation, address };
                 match (places.meets(old), places.meets(new)) {
                     (false, true) => self.batch.insert(key, &()),
                     (true, false) => self.batch.delete(key),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::format::body::Body;
-use crate::format::entry::{Entry, Group, Header, MessageCounts, Phase, Tally};
+use crate::format::entry::{Entry, Group, Header, MessageCounts, Phase, StoredConsumer};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::{Key, KeyKind, KeyReader, Span};
 use crate::format::places::Places;
@@ -50,7 +50,7 @@ impl Children {
 
 pub struct ConsumerState {
     pub queue: Id,
-    pub tally: Tally,
+    pub stored: StoredConsumer,
     /// Whether this batch has changed the counts.
     pub(super) touched: bool,
 }
@@ -58,10 +58,10 @@ pub struct ConsumerState {
 impl StateMachine {
     pub fn load(reader: Reader<'_>) -> Result<StateMachine> {
         let queues = reader.all::<Arc<Queue>>(KeyKind::Queue)?;
-        let consumers = reader.collect(&Span::all(KeyKind::Tally), usize::MAX, |key, value| {
+        let consumers = reader.collect(&Span::all(KeyKind::Consumer), usize::MAX, |key, value| {
             let mut key = KeyReader::new(key);
             let queue = key.id()?;
-            Ok((key.id()?, ConsumerState { queue, tally: decode(value)?, touched: false }))
+            Ok((key.id()?, ConsumerState { queue, stored: decode(value)?, touched: false }))
         })?;
         let retired = reader.collect(&Span::all(KeyKind::Retired), usize::MAX, |key, value| {
             Ok((KeyReader::new(key).id()?, decode::<bool>(value)?))
@@ -218,7 +218,7 @@ impl<'a> Applier<'a> {
 
     pub fn finish(mut self) -> (Batch<'a>, Effects) {
         for consumer in std::mem::take(&mut self.touched_consumers) {
-            self.write_tally(consumer);
+            self.write_consumer(consumer);
         }
         if !self.batch.is_empty() {
             self.machine.totals.batches += 1;
@@ -228,22 +228,22 @@ impl<'a> Applier<'a> {
         (self.batch, self.effects)
     }
 
-    fn write_tally(&mut self, consumer: Id) {
+    fn write_consumer(&mut self, consumer: Id) {
         let Some(state) = self.machine.consumers.get_mut(&consumer) else { return };
         state.touched = false;
-        let (queue, counts) = (state.queue, state.tally.counts);
+        let (queue, counts) = (state.queue, state.stored.counts);
         self.effects.lanes.push(LaneEffect { queue, change: LaneChange::Counts { consumer, counts } });
         if counts.is_empty() && !self.machine.queues[&queue].keeps_consumer(consumer) {
             self.remove_consumer(queue, consumer);
         } else {
-            self.batch.put(Key::Tally { queue, consumer }, &state.tally);
+            self.batch.put(Key::Consumer { queue, consumer }, &state.stored);
         }
     }
 
     pub(super) fn remove_consumer(&mut self, queue: Id, consumer: Id) {
         self.machine.consumers.remove(&consumer);
         self.machine.queue_consumers.0.remove(&(queue, consumer));
-        self.batch.delete(Key::Tally { queue, consumer });
+        self.batch.delete(Key::Consumer { queue, consumer });
     }
 
     /// A consumer's counts, to be changed. `None` if it has been retired.
@@ -252,14 +252,14 @@ impl<'a> Applier<'a> {
         if !std::mem::replace(&mut state.touched, true) {
             self.touched_consumers.push(consumer);
         }
-        Some(&mut state.tally.counts)
+        Some(&mut state.stored.counts)
     }
 
     /// Makes sure that a consumer exists. False if it has been retired.
     pub(super) fn declare_consumer(&mut self, queue: Id, consumer: Id, name: Option<&Name>) -> bool {
         if !self.machine.consumers.contains_key(&consumer) && !self.machine.retired.contains_key(&consumer) {
-            let tally = Tally { name: name.cloned(), counts: MessageCounts::default() };
-            self.machine.consumers.insert(consumer, ConsumerState { queue, tally, touched: false });
+            let stored = StoredConsumer { name: name.cloned(), counts: MessageCounts::default() };
+            self.machine.consumers.insert(consumer, ConsumerState { queue, stored, touched: false });
             self.machine.queue_consumers.0.insert((queue, consumer));
             self.use_id(consumer);
         }

@@ -81,22 +81,22 @@ impl Applier<'_> {
         }
     }
 
-    pub(super) fn commit_run(&mut self, NewRun { outline, contents }: &NewRun) -> Result<()> {
-        let (run, sequence) = (outline.id, self.next_sequence());
+    pub(super) fn commit_run(&mut self, NewRun { summary, contents }: &NewRun) -> Result<()> {
+        let (run, sequence) = (summary.id, self.next_sequence());
         let mut body = contents.as_ref().map(|contents| contents.body.clone());
         let mut claims = 0;
-        for claim in outline.claims.iter().filter(|claim| !claim.places.is_empty()) {
+        for claim in summary.claims.iter().filter(|claim| !claim.places.is_empty()) {
             let consumer = claim.consumer.id;
-            if !self.declare_consumer(outline.queue, consumer, claim.consumer.name.as_ref()) {
+            if !self.declare_consumer(summary.queue, consumer, claim.consumer.name.as_ref()) {
                 continue;
             }
-            if outline.correlated && body.is_none() {
+            if summary.correlated && body.is_none() {
                 body = Some(self.body(run)?);
             }
-            for (priority, entry) in outline.entries(claim.places, sequence, self.now) {
+            for (priority, entry) in summary.entries(claim.places, sequence, self.now) {
                 if !entry.groups.is_empty() {
                     let address = Address { consumer, position: Position::new(priority, sequence) };
-                    self.write_entry(address, None, entry, body.as_deref().filter(|_| outline.correlated));
+                    self.write_entry(address, None, entry, body.as_deref().filter(|_| summary.correlated));
                     claims += 1;
                 }
             }
@@ -111,7 +111,7 @@ impl Applier<'_> {
         let header = match contents {
             Some(contents) => {
                 self.store.cache_body(run, contents.body.clone());
-                if outline.correlated {
+                if summary.correlated {
                     self.written_bodies.insert(run, contents.body.clone());
                 }
                 self.put_contents(run, contents)

@@ -4,7 +4,7 @@
 //!            delay ends                consume, acknowledge
 //!  Waiting ─────────────► Ready ─────► Leased ─────► Processed (if retained), then gone
 //!     ▲                   │ ▲ │          │
-//!     └── fail, with a ───┘ │ │          └── fail or lapse: Ready or Waiting again
+//!     └── fail, with a ───┘ │ │          └── fail or time out: Ready or Waiting again
 //!         retry delay       │ └── too many attempts, or expired ──► an exception queue
 //!                           └────────────────── redrive ◄───────────────┘
 //! ```
@@ -142,7 +142,7 @@ impl Applier<'_> {
         };
         let targets = group_places(places, |place| target(place).unwrap_or(default));
 
-        let consumer = self.machine.consumers[&from.consumer].tally.name.clone();
+        let consumer = self.machine.consumers[&from.consumer].stored.name.clone();
         let origin = Arc::new(Origin { queue_id: queue.id, queue: queue.name.clone(), consumer });
         let phase = Phase::Ready { sequence: self.next_sequence() };
         let state = PlaceState { phase, since: self.now, expires_at: None, death: Some(death), ..state };

@@ -73,15 +73,16 @@ pub enum Death {
     MaxRetryExceeded,
 }
 
-/// Entries with nothing ready are kept apart, so that a million delayed messages cost a dequeue nothing.
+/// Whether an entry has a ready message. It is part of the entry's key, which keeps the entries with nothing ready
+/// apart, so that a million delayed messages cost a dequeue nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shelf {
+pub enum Readiness {
     Ready,
     Idle,
 }
 
-impl Shelf {
-    pub const BOTH: [Shelf; 2] = [Shelf::Ready, Shelf::Idle];
+impl Readiness {
+    pub const BOTH: [Readiness; 2] = [Readiness::Ready, Readiness::Idle];
 }
 
 impl PlaceState {
@@ -121,13 +122,13 @@ impl Entry {
         self.places_where(PlaceState::is_ready)
     }
 
-    /// The places that the correlation index lists on `shelf`.
-    pub fn places_on(&self, shelf: Shelf) -> Places {
-        self.places_where(|state| state.is_ready() == (shelf == Shelf::Ready))
+    /// The places that the correlation index lists under `readiness`.
+    pub fn places_with(&self, readiness: Readiness) -> Places {
+        self.places_where(|state| state.is_ready() == (readiness == Readiness::Ready))
     }
 
-    pub fn shelf(&self) -> Shelf {
-        if self.ready().is_empty() { Shelf::Idle } else { Shelf::Ready }
+    pub fn readiness(&self) -> Readiness {
+        if self.ready().is_empty() { Readiness::Idle } else { Readiness::Ready }
     }
 
     pub fn state(&self, place: u8) -> Option<&PlaceState> {
@@ -179,7 +180,7 @@ pub struct Header {
 
 /// One consumer's name and counters, kept in the same batch as what they count.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tally {
+pub struct StoredConsumer {
     pub name: Option<Name>,
     pub counts: MessageCounts,
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytes::Buf;
 use smallvec::SmallVec;
 
-use super::entry::Shelf;
+use super::entry::Readiness;
 use super::ids::{Address, Id, MessageId, Position, RunId};
 use crate::{Error, Grant, Result, Timestamp};
 
@@ -38,7 +38,7 @@ pub enum KeyKind {
     Type = b'Y',
     Table = b'T',
     Queue = b'Q',
-    Tally = b'C',
+    Consumer = b'C',
     Retired = b'X',
     Prepared = b'P',
     Staged = b'S',
@@ -78,8 +78,8 @@ pub enum Key<'a> {
     Table(Id),
     /// `Queue`
     Queue(Id),
-    /// `Tally`
-    Tally { queue: Id, consumer: Id },
+    /// `StoredConsumer`
+    Consumer { queue: Id, consumer: Id },
     /// `bool`: whether the consumer's entries have all been deleted
     Retired(Id),
     /// `PreparedWork`
@@ -87,11 +87,11 @@ pub enum Key<'a> {
     /// `Header`, with no sequence number or claims yet
     Staged(RunId),
     /// `Entry`
-    Entry(Shelf, Address),
+    Entry(Readiness, Address),
     /// `Header`
     Header(RunId),
-    /// Nothing. It says that the entry has a message with this correlation, ready or not as `shelf` says.
-    Correlation { shelf: Shelf, correlation: &'a str, address: Address },
+    /// Nothing. It says that the entry has a message with this correlation, ready or not as `readiness` says.
+    Correlation { readiness: Readiness, correlation: &'a str, address: Address },
     /// `Id` of the entry's queue
     Timer(Timestamp, Address),
     /// `Remembered`
@@ -112,7 +112,7 @@ impl Key<'_> {
             Key::Type(_) => KeyKind::Type,
             Key::Table(_) => KeyKind::Table,
             Key::Queue(_) => KeyKind::Queue,
-            Key::Tally { .. } => KeyKind::Tally,
+            Key::Consumer { .. } => KeyKind::Consumer,
             Key::Retired(_) => KeyKind::Retired,
             Key::Prepared(_) => KeyKind::Prepared,
             Key::Staged(_) => KeyKind::Staged,
@@ -136,11 +136,13 @@ impl Key<'_> {
             Key::Role(id) | Key::Type(id) | Key::Table(id) | Key::Queue(id) | Key::Retired(id) | Key::Prepared(id) => {
                 key.id(id)
             }
-            Key::Tally { queue, consumer } => key.id(queue).id(consumer),
+            Key::Consumer { queue, consumer } => key.id(queue).id(consumer),
             Key::Staged(run) | Key::Header(run) | Key::Body(run) => key.bytes(&run.0),
-            Key::Entry(shelf, address) => key.id(address.consumer).bytes(&[shelf as u8]).position(address.position),
-            Key::Correlation { shelf, correlation, address } => {
-                KeyWriter(correlation_prefix(address.consumer, shelf, correlation.chars().count()))
+            Key::Entry(readiness, address) => {
+                key.id(address.consumer).bytes(&[readiness as u8]).position(address.position)
+            }
+            Key::Correlation { readiness, correlation, address } => {
+                KeyWriter(correlation_prefix(address.consumer, readiness, correlation.chars().count()))
                     .bytes(correlation.as_bytes())
                     .bytes(&[CORRELATION_END])
                     .position(address.position)
@@ -155,8 +157,8 @@ impl Key<'_> {
 
 /// What the index keys of one consumer's correlations of one length begin with. Each `_` of a pattern stands
 /// for one character, so only correlations of the pattern's length need be looked at.
-pub fn correlation_prefix(consumer: Id, shelf: Shelf, chars: usize) -> KeyBytes {
-    KeyWriter::new(KeyKind::Correlation).id(consumer).bytes(&[shelf as u8, chars as u8]).0
+pub fn correlation_prefix(consumer: Id, readiness: Readiness, chars: usize) -> KeyBytes {
+    KeyWriter::new(KeyKind::Correlation).id(consumer).bytes(&[readiness as u8, chars as u8]).0
 }
 
 struct KeyWriter(KeyBytes);
@@ -211,8 +213,8 @@ impl Span {
         Span { family: KeyKind::Timer.family(), start, end }
     }
 
-    pub fn tallies(queue: Id) -> Span {
-        Span::between(Key::Tally { queue, consumer: 0 }, Key::Tally { queue: queue + 1, consumer: 0 })
+    pub fn consumers(queue: Id) -> Span {
+        Span::between(Key::Consumer { queue, consumer: 0 }, Key::Consumer { queue: queue + 1, consumer: 0 })
     }
 }
 

@@ -69,7 +69,7 @@ impl Work {
         let staged = self.runs.iter().filter(|run| run.contents.is_none());
         Work {
             changes: self.changes.iter().filter_map(Change::undone).collect(),
-            abandoned: staged.map(|run| run.outline.id).collect(),
+            abandoned: staged.map(|run| run.summary.id).collect(),
             ..Work::default()
         }
     }
@@ -81,26 +81,26 @@ impl Work {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NewRun {
-    pub outline: Outline,
+    pub summary: RunSummary,
     /// `None` if staged.
     pub contents: Option<Contents>,
 }
 
 /// Enough about a run to make its entries without reading its body.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outline {
+pub struct RunSummary {
     pub id: RunId,
     pub queue: Id,
     pub correlated: bool,
     /// In order of priority.
-    pub cohorts: SmallVec<Cohort, 1>,
+    pub schedules: SmallVec<Schedule, 1>,
     /// In order of consumer.
     pub claims: SmallVec<Claim, 1>,
 }
 
-/// Places that sort and age alike.
+/// The places of a run that have the same sort priority, delay and expiration, and so start in the same state.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Cohort {
+pub struct Schedule {
     pub sort_priority: i32,
     pub delay: Duration,
     pub expiration: Option<Duration>,
@@ -120,10 +120,10 @@ pub struct Consumer {
     pub name: Option<Name>,
 }
 
-impl Outline {
+impl RunSummary {
     /// One entry per sort priority for a consumer that claims `places`. Some may be empty.
     pub fn entries(&self, places: Places, sequence: u64, now: Timestamp) -> impl Iterator<Item = (i32, Entry)> {
-        self.cohorts.chunk_by(|a, b| a.sort_priority == b.sort_priority).map(move |cohorts| {
+        self.schedules.chunk_by(|a, b| a.sort_priority == b.sort_priority).map(move |schedules| {
             let mut entry = Entry {
                 run: self.id,
                 committed_at: now,
@@ -131,16 +131,16 @@ impl Outline {
                 origin: None,
                 groups: SmallVec::new(),
             };
-            for cohort in cohorts.iter().filter(|cohort| cohort.places.meets(places)) {
-                let until = now.after(cohort.delay);
+            for schedule in schedules.iter().filter(|schedule| schedule.places.meets(places)) {
+                let until = now.after(schedule.delay);
                 let phase = if until > now { Phase::Waiting { until } } else { Phase::Ready { sequence } };
-                let expires_at = cohort.expiration.map(|expiration| until.after(expiration));
+                let expires_at = schedule.expiration.map(|expiration| until.after(expiration));
                 entry.insert(
-                    cohort.places & places,
+                    schedule.places & places,
                     PlaceState { phase, since: now, attempts: 0, expires_at, death: None },
                 );
             }
-            (cohorts[0].sort_priority, entry)
+            (schedules[0].sort_priority, entry)
         })
     }
 }

@@ -16,18 +16,18 @@ pub async fn run(core: &Core) -> Result<()> {
     }
 }
 
-/// Compacts when most keys have lapsed, or when the disk is so full that fewer are worth it.
+/// Compacts when most keys have expired, or when the disk is so full that fewer are worth it.
 pub fn run_due(core: &Core) {
     let (store, tuning) = (&core.services.store, &core.services.tuning);
     tokio::task::block_in_place(|| {
-        let lapsed = store.lapsed_bytes();
-        let live = store.file_bytes(Family::Dedup).saturating_sub(lapsed);
-        if lapsed >= tuning.reclaim_bytes as u64
-            && (lapsed > live || core.reserve.is_low())
+        let expired = store.expired_dedup_bytes();
+        let live = store.file_bytes(Family::Dedup).saturating_sub(expired);
+        if expired >= tuning.reclaim_bytes as u64
+            && (expired > live || core.reserve.is_low())
             && has_room_to_compact(core, live)
         {
             store.compact(Family::Dedup);
         }
-        store.refresh_sieve(tuning.sieve_bytes, &core.stop);
+        store.refresh_bloom(tuning.bloom_bytes, &core.stop);
     });
 }

@@ -6,7 +6,7 @@ use tokio::sync::Notify;
 use super::STEP_MESSAGES;
 use crate::Result;
 use crate::engine::Core;
-use crate::format::entry::Shelf;
+use crate::format::entry::Readiness;
 use crate::format::ids::{Address, Id, Position};
 use crate::format::record::Record;
 
@@ -38,19 +38,20 @@ pub async fn run_due(core: &Core) -> Result<()> {
     let _turn = core.unswept.turn.lock().await;
     loop {
         let Some(consumer) = core.unswept.consumers.lock().pop() else { return Ok(()) };
-        for shelf in Shelf::BOTH {
-            sweep_shelf(core, consumer, shelf).await?;
+        for readiness in Readiness::BOTH {
+            sweep_entries(core, consumer, readiness).await?;
         }
         core.commits.commit(Record::Sweep { consumer, entries: Vec::new(), done: true }).await?;
     }
 }
 
-async fn sweep_shelf(core: &Core, consumer: Id, shelf: Shelf) -> Result<()> {
+async fn sweep_entries(core: &Core, consumer: Id, readiness: Readiness) -> Result<()> {
     let mut from = Position::START;
     loop {
         core.stop.check()?;
         let range = from..Position::END;
-        let chunk = core.services.store.read_slowly(|reader| reader.entries(consumer, shelf, range, ENTRIES_PER_STEP));
+        let chunk =
+            core.services.store.read_slowly(|reader| reader.entries(consumer, readiness, range, ENTRIES_PER_STEP));
         let (mut entries, mut keys) = (Vec::new(), 0);
         for (position, entry) in chunk.await?.entries {
             entries.push(Address { consumer, position });

@@ -100,14 +100,14 @@ struct DueTimers {
 
 /// Returns when to look again.
 async fn pass(core: &Core, from: Timestamp, now: Timestamp) -> Result<Timestamp> {
-    let horizon = now.after(LOOKAHEAD);
-    let mut span = Span::timers(from.min(now)..horizon);
+    let look_until = now.after(LOOKAHEAD);
+    let mut span = Span::timers(from.min(now)..look_until);
     loop {
         core.stop.check()?;
         let step = core.services.store.read_slowly(|reader| gather(core, reader, &mut span, now)).await?;
         core.commit_holds(step.holds, Action::Advance).await?;
         if step.messages < STEP_MESSAGES {
-            return Ok(step.next.unwrap_or(horizon));
+            return Ok(step.next.unwrap_or(look_until));
         }
     }
 }

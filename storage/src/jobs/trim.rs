@@ -15,7 +15,7 @@ const MAX_CANDIDATES: usize = 65_536;
 const RUNS_PER_STEP: usize = 32;
 
 #[derive(Default)]
-pub struct Thinned(Mutex<HashMap<RunId, SparseRun>>);
+pub struct SparseRuns(Mutex<HashMap<RunId, SparseRun>>);
 
 #[derive(Default)]
 struct SparseRun {
@@ -24,7 +24,7 @@ struct SparseRun {
     claimants: BTreeSet<(Id, Id)>,
 }
 
-impl Thinned {
+impl SparseRuns {
     pub fn note(&self, thinned: &[(RunId, Id, Id)], freed: &[RunId], now: Timestamp) {
         let mut candidates = self.0.lock();
         for &(run, consumer, origin) in thinned {
@@ -44,7 +44,7 @@ pub async fn run_due(core: &Core) -> Result<()> {
     let now = core.clock.now();
     let idle =
         |_: &RunId, candidate: &mut SparseRun| now.since(candidate.changed_at) >= core.services.tuning.trim_after;
-    let due: Vec<_> = core.thinned.0.lock().extract_if(idle).collect();
+    let due: Vec<_> = core.sparse_runs.0.lock().extract_if(idle).collect();
     for step in due.chunks(RUNS_PER_STEP) {
         core.stop.check()?;
         let mut trims = Vec::new();

@@ -1,14 +1,14 @@
 //! One consumer's head: the first of its ready entries, what is held, and what has arrived lately.
 //!
 //! Invariants:
-//! - `window` has every entry before `horizon` that has a ready place nobody holds, and no other.
+//! - `window` has every entry before `window_end` that has a ready place nobody holds, and no other.
 //! - `held` has the current value of every entry with a held place, wherever it lies.
 //! - Only a place's holder changes it, and lets go only after the change is published.
-//! - Whatever makes a place available, by arrival or release, is numbered in the log of arrivals.
+//! - Whatever makes a place available, by arrival or release, counts as an arrival, and gets the next number.
 //!
-//! With entries at 1, 2, 3 and 4 and room for two, the window has 1 and 2 and the horizon is 3. Holding 1 moves it
-//! to `held`; a rollback moves it back. An urgent arrival at 0 pushes 2 out, and the horizon falls to 2. When the
-//! window is empty it is refilled from the horizon, so no seek passes the deleted keys before it.
+//! With entries at 1, 2, 3 and 4 and room for two, the window has 1 and 2 and ends at 3. Holding 1 moves it
+//! to `held`; a rollback moves it back. An urgent arrival at 0 pushes 2 out, and the window then ends at 2. When the
+//! window is empty it is refilled from its end, so no seek passes the deleted keys before it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
@@ -29,7 +29,7 @@ use crate::read::filter::FilterKey;
 use crate::store::reader::Chunk;
 use crate::{HashMap, Timestamp};
 
-/// Entries that a window or log keeps however tight the shared budget is.
+/// Entries that a window or a list of arrivals keeps however tight the shared budget is.
 const MIN_KEPT: usize = 16;
 const MAX_SHARED_TRAILS: usize = 4096;
 const MAX_SHARED_KNOWN: usize = 64;
@@ -45,14 +45,14 @@ pub struct Lane {
     /// Lets one refill run at a time.
     pub refill_turn: Arc<tokio::sync::Mutex<()>>,
     window: BTreeMap<Position, Arc<Entry>>,
-    horizon: Position,
+    window_end: Position,
     held: BTreeMap<Position, Held>,
-    /// While a refill reads the store: the changes beyond the horizon that it may have missed.
+    /// While a refill reads the store: the changes beyond the window that it may have missed.
     missed: Option<Vec<(Position, Option<Arc<Entry>>)>>,
     arrivals: u64,
     releases: u64,
     /// The last arrivals' positions. It is kept only once a search has shown a need for it.
-    log: Option<VecDeque<Position>>,
+    recent_arrivals: Option<VecDeque<Position>>,
     /// Of the last search with each filter that took a new snapshot.
     trails: HashMap<FilterKey, Trail>,
     capacity: usize,
@@ -91,12 +91,12 @@ impl Lane {
             newest,
             refill_turn: Arc::default(),
             window: BTreeMap::new(),
-            horizon: if counts.ready == 0 { Position::END } else { Position::START },
+            window_end: if counts.ready == 0 { Position::END } else { Position::START },
             held: BTreeMap::new(),
             missed: None,
             arrivals: 0,
             releases: 0,
-            log: None,
+            recent_arrivals: None,
             trails: HashMap::default(),
             capacity: services.tuning.window_entries,
             share: Share::new(&services.windows),
@@ -108,16 +108,16 @@ impl Lane {
     }
 
     pub fn needs_refill(&self) -> bool {
-        self.window.is_empty() && self.horizon != Position::END
+        self.window.is_empty() && self.window_end != Position::END
     }
 
     pub fn may_have_messages(&self) -> bool {
-        !self.window.is_empty() || self.horizon != Position::END
+        !self.window.is_empty() || self.window_end != Position::END
     }
 
     /// Whether everything ready is in memory, in at most `entries` entries.
     pub fn is_shallow(&self, entries: usize) -> bool {
-        self.horizon == Position::END && self.window.len() <= entries
+        self.window_end == Position::END && self.window.len() <= entries
     }
 
     pub fn held(&self) -> impl Iterator<Item = &Held> {
@@ -143,9 +143,9 @@ impl Lane {
         held.or_else(|| self.window.get(&position).map(|entry| Some(entry.clone())))
     }
 
-    /// The next entries from `from`, or `None` if that is beyond the horizon.
+    /// The next entries from `from`, or `None` if that is beyond the window.
     pub fn chunk(&self, from: Position, limit: usize, with_held: bool) -> Option<Chunk> {
-        let range = (from < self.horizon).then_some(from..self.horizon)?;
+        let range = (from < self.window_end).then_some(from..self.window_end)?;
         let free = self.window.range(range.clone()).map(|(position, entry)| (*position, entry.clone()));
         let mut entries: Vec<_> = free.take(limit).collect();
         if with_held {
@@ -155,7 +155,7 @@ impl Lane {
             entries.dedup_by_key(|(position, _)| *position);
             entries.truncate(limit);
         }
-        Some(Chunk::new(entries, limit, self.horizon))
+        Some(Chunk::new(entries, limit, self.window_end))
     }
 
     /// `entry` is the current value, and nobody holds the holder's places.
@@ -185,7 +185,7 @@ impl Lane {
         if let Some(held) = self.held.get_mut(&position) {
             held.entry.clone_from(&entry);
         }
-        if let Some(missed) = self.missed.as_mut().filter(|_| position >= self.horizon) {
+        if let Some(missed) = self.missed.as_mut().filter(|_| position >= self.window_end) {
             missed.push((position, entry.clone()));
         }
         self.show(position, entry);
@@ -194,7 +194,7 @@ impl Lane {
     pub fn set_counts(&mut self, counts: MessageCounts) {
         self.counts = counts;
         if counts.ready == 0 {
-            self.horizon = Position::END;
+            self.window_end = Position::END;
             // What a refill is reading is out of date.
             self.missed = None;
         }
@@ -203,7 +203,7 @@ impl Lane {
     /// Puts an entry in the window or takes it out, as the first invariant demands. For an entry with holds, the
     /// value in `held` counts instead of `entry`.
     fn show(&mut self, position: Position, entry: Option<Arc<Entry>>) {
-        if position >= self.horizon {
+        if position >= self.window_end {
             return;
         }
         let (entry, held) = match self.held.get(&position) {
@@ -217,13 +217,15 @@ impl Lane {
         while self.is_too_many(self.window.len())
             && let Some((evicted, _)) = self.window.pop_last()
         {
-            self.horizon = evicted;
+            self.window_end = evicted;
         }
     }
 
     fn is_too_many(&mut self, count: usize) -> bool {
         // Whole steps, so that a shallow queue does not touch the shared counter.
-        let kept = self.window.len() + TRAIL_ENTRIES * self.trails.len() + self.log.as_ref().map_or(0, VecDeque::len);
+        let kept = self.window.len()
+            + TRAIL_ENTRIES * self.trails.len()
+            + self.recent_arrivals.as_ref().map_or(0, VecDeque::len);
         self.share.set(kept - kept % MIN_KEPT);
         count > self.capacity || (count > MIN_KEPT && self.share.is_overdrawn())
     }
@@ -232,13 +234,15 @@ impl Lane {
     pub fn begin_refill(&mut self) -> (Position, usize) {
         self.missed = Some(Vec::new());
         let room = if self.share.is_overdrawn() { MIN_KEPT } else { self.capacity / 16 };
-        (self.horizon, room.clamp(1, self.capacity))
+        (self.window_end, room.clamp(1, self.capacity))
     }
 
     /// `chunk` is what was read from `from`, unless the read failed.
     pub fn finish_refill(&mut self, from: Position, chunk: Option<Chunk>) {
-        let (Some(missed), Some(chunk)) = (self.missed.take(), chunk.filter(|_| self.horizon == from)) else { return };
-        self.horizon = chunk.end;
+        let (Some(missed), Some(chunk)) = (self.missed.take(), chunk.filter(|_| self.window_end == from)) else {
+            return;
+        };
+        self.window_end = chunk.end;
         let read = chunk.entries.into_iter().map(|(position, entry)| (position, Some(entry)));
         for (position, entry) in read.chain(missed) {
             self.show(position, entry);
@@ -246,20 +250,20 @@ impl Lane {
     }
 
     /// Notes that ready places of `entry` have become available.
-    pub fn log_arrival(&mut self, position: Position, entry: &Entry) {
+    pub fn note_arrival(&mut self, position: Position, entry: &Entry) {
         for group in &entry.groups {
             if let Phase::Ready { sequence } = group.state.phase {
                 self.newest = self.newest.max(sequence);
             }
         }
         self.arrivals += 1;
-        let Some(log) = &mut self.log else { return };
-        log.push_back(position);
-        let length = log.len();
+        let Some(recent) = &mut self.recent_arrivals else { return };
+        recent.push_back(position);
+        let length = recent.len();
         if self.is_too_many(length)
-            && let Some(log) = &mut self.log
+            && let Some(recent) = &mut self.recent_arrivals
         {
-            log.pop_front();
+            recent.pop_front();
         }
     }
 
@@ -272,19 +276,19 @@ impl Lane {
         self.releases
     }
 
-    /// `None` if the log does not go back to when there had been so many `arrivals`.
+    /// `None` if the list of arrivals does not go back to when there had been so many `arrivals`.
     pub fn arrived_since(&self, arrivals: u64) -> Option<impl ExactSizeIterator<Item = Position>> {
-        let log = self.log.as_ref()?;
-        Some(log.range(log.len().checked_sub((self.arrivals - arrivals) as usize)?..).copied())
+        let recent = self.recent_arrivals.as_ref()?;
+        Some(recent.range(recent.len().checked_sub((self.arrivals - arrivals) as usize)?..).copied())
     }
 
-    /// Tells `trail` of what has arrived, or starts it afresh if the log does not go back far enough or more than
+    /// Tells `trail` of what has arrived, or starts it afresh if the list does not go back far enough or more than
     /// `worth_reading` have.
     pub fn catch_up(&mut self, trail: &mut Trail, worth_reading: usize) {
-        self.log.get_or_insert_default();
+        self.recent_arrivals.get_or_insert_default();
         match self.arrived_since(trail.heard) {
-            Some(unheard) if unheard.len() <= worth_reading && trail.horizon != Position::START => {
-                trail.known.extend(unheard.filter(|position| *position < trail.horizon));
+            Some(unheard) if unheard.len() <= worth_reading && trail.searched_to != Position::START => {
+                trail.known.extend(unheard.filter(|position| *position < trail.searched_to));
             }
             _ => *trail = Trail::default(),
         }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::format::body::{Body, BodyBuilder, Contents};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::places::{MAX_PLACES, Places};
-use crate::format::record::{Claim, Cohort, Consumer, NewRun, Outline};
+use crate::format::record::{Claim, Consumer, NewRun, RunSummary, Schedule};
 use crate::{HashMap, NewMessage, Timestamp, Tuning};
 
 /// A run with large payloads is closed at this many times the size of a body, since it is freed only as a whole.
@@ -17,25 +17,25 @@ const APART_FACTOR: usize = 8;
 #[derive(Clone, Default)]
 pub struct OwnWork {
     pub runs: Vec<PendingRun>,
-    pub marks: HashMap<Address, Marks>,
+    pub taken: HashMap<Address, TakenPlaces>,
 }
 
 /// What the transaction has done to one entry.
 #[derive(Clone, Copy, Default)]
-pub struct Marks {
+pub struct TakenPlaces {
     pub locked: Places,
     pub removed: Places,
 }
 
 impl OwnWork {
-    pub fn marks(&self, address: Address) -> Marks {
-        self.marks.get(&address).copied().unwrap_or_default()
+    pub fn taken(&self, address: Address) -> TakenPlaces {
+        self.taken.get(&address).copied().unwrap_or_default()
     }
 }
 
 #[derive(Clone)]
 pub struct PendingRun {
-    pub outline: Outline,
+    pub summary: RunSummary,
     /// Counts the runs that the connection has opened, so that a navigation snapshot can leave out later ones.
     pub ordinal: u64,
     body: RunBody,
@@ -52,8 +52,9 @@ enum RunBody {
 
 impl PendingRun {
     pub fn new(id: RunId, queue: Id, ordinal: u64, builder: BodyBuilder) -> PendingRun {
-        let outline = Outline { id, queue, correlated: false, cohorts: Default::default(), claims: Default::default() };
-        PendingRun { outline, ordinal, body: RunBody::Open(builder), apart: Vec::new(), apart_bytes: 0 }
+        let summary =
+            RunSummary { id, queue, correlated: false, schedules: Default::default(), claims: Default::default() };
+        PendingRun { summary, ordinal, body: RunBody::Open(builder), apart: Vec::new(), apart_bytes: 0 }
     }
 
     /// Adds a message that nobody claims yet, and returns its place. `None` if the run takes no more.
@@ -78,21 +79,21 @@ impl PendingRun {
             self.apart.push((place, Bytes::copy_from_slice(payload)));
             self.apart_bytes += payload.len();
         }
-        self.outline.correlated |= message.correlation.is_some();
+        self.summary.correlated |= message.correlation.is_some();
 
-        let (cohorts, delay, expiration) = (&mut self.outline.cohorts, message.delay, message.expiration);
-        let key = |cohort: &Cohort| (cohort.sort_priority, cohort.delay, cohort.expiration);
-        match cohorts.binary_search_by_key(&(sort_priority, delay, expiration), key) {
-            Ok(index) => cohorts[index].places |= Places::one(place),
+        let (schedules, delay, expiration) = (&mut self.summary.schedules, message.delay, message.expiration);
+        let key = |schedule: &Schedule| (schedule.sort_priority, schedule.delay, schedule.expiration);
+        match schedules.binary_search_by_key(&(sort_priority, delay, expiration), key) {
+            Ok(index) => schedules[index].places |= Places::one(place),
             Err(index) => {
-                cohorts.insert(index, Cohort { sort_priority, delay, expiration, places: Places::one(place) })
+                schedules.insert(index, Schedule { sort_priority, delay, expiration, places: Places::one(place) })
             }
         }
         Some(place)
     }
 
     pub fn claim(&mut self, consumer: &Arc<Consumer>, places: Places) {
-        let claims = &mut self.outline.claims;
+        let claims = &mut self.summary.claims;
         match claims.binary_search_by_key(&consumer.id, |claim| claim.consumer.id) {
             Ok(index) => claims[index].places |= places,
             Err(index) => claims.insert(index, Claim { consumer: consumer.clone(), places }),
@@ -101,13 +102,13 @@ impl PendingRun {
 
     /// Leaves holes: a place is never used again.
     pub fn withdraw(&mut self, places: Places) {
-        self.outline.claims.iter_mut().for_each(|claim| claim.places -= places);
+        self.summary.claims.iter_mut().for_each(|claim| claim.places -= places);
         self.apart.retain(|(place, _)| !places.contains(*place));
     }
 
     /// How many entries the run will have, at most.
     pub fn entries(&self) -> usize {
-        self.outline.claims.len() * self.outline.cohorts.len()
+        self.summary.claims.len() * self.summary.schedules.len()
     }
 
     pub fn close(&mut self) {
@@ -140,6 +141,6 @@ impl PendingRun {
     }
 
     pub fn to_new_run(&self) -> NewRun {
-        NewRun { outline: self.outline.clone(), contents: self.contents() }
+        NewRun { summary: self.summary.clone(), contents: self.contents() }
     }
 }

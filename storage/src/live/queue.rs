@@ -13,7 +13,7 @@ use super::lane::Lane;
 use super::locks::Owner;
 use super::waiters::Woken;
 use crate::commit::machine::LaneChange;
-use crate::format::entry::{Entry, MessageCounts, Shelf};
+use crate::format::entry::{Entry, MessageCounts, Readiness};
 use crate::format::ids::{Address, Id, Position};
 use crate::format::places::Places;
 use crate::format::record::Consumer;
@@ -190,7 +190,7 @@ impl LiveQueue {
         }
     }
 
-    pub fn mark_dropped(&self) {
+    pub fn set_dropped(&self) {
         let mut state = self.lock();
         state.dropped = true;
         state.wake_all();
@@ -213,7 +213,7 @@ impl LiveQueue {
                     // Held places are announced when they are released, so that whoever is alerted can take them.
                     // A browser sees them at once, and must learn of them before any later arrival.
                     if arrived.meets(held) {
-                        lane.log_arrival(position, &entry);
+                        lane.note_arrival(position, &entry);
                     }
                     arrivals.extend(arrive(lane, position, entry, arrived - held, &mut woken));
                 }
@@ -269,7 +269,7 @@ impl LiveQueue {
         let _turn = turn.lock().await;
         let begun = self.lane(consumer).map(|mut lane| lane.needs_refill().then(|| lane.begin_refill()))?;
         let Some((from, limit)) = begun else { return Ok(()) };
-        let read = |reader: Reader<'_>| reader.entries(consumer.id, Shelf::Ready, from..Position::END, limit);
+        let read = |reader: Reader<'_>| reader.entries(consumer.id, Readiness::Ready, from..Position::END, limit);
         let (chunk, outcome) = match self.services.store.read(read).await {
             Ok(chunk) => (Some(chunk), Ok(())),
             Err(error) => (None, Err(error)),
@@ -288,7 +288,7 @@ impl LiveQueue {
         with_held: bool,
     ) -> Read<Chunk> {
         let in_memory = self.lane(consumer)?.chunk(from, limit, with_held);
-        in_memory.map_or_else(|| reader.entries(consumer.id, Shelf::Ready, from..Position::END, limit), Ok)
+        in_memory.map_or_else(|| reader.entries(consumer.id, Readiness::Ready, from..Position::END, limit), Ok)
     }
 
     pub fn entry(&self, reader: Reader<'_>, consumer: &Consumer, position: Position) -> Read<Option<Arc<Entry>>> {
@@ -307,7 +307,7 @@ fn arrive(
     if places.is_empty() {
         return None;
     }
-    lane.log_arrival(position, &entry);
+    lane.note_arrival(position, &entry);
     let wake_by_correlation = entry.correlated && lane.waiters.want_correlations();
     if !wake_by_correlation {
         lane.waiters.wake(std::iter::empty(), woken);

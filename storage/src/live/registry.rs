@@ -35,8 +35,8 @@ impl Registry {
         }
         for (&id, consumer) in &machine.consumers {
             if let Some(queue) = registry.by_id.get(&consumer.queue) {
-                let named = Arc::new(Consumer { id, name: consumer.tally.name.clone() });
-                queue.lock().add_lane(named, consumer.tally.counts, machine.totals.sequence, services);
+                let named = Arc::new(Consumer { id, name: consumer.stored.name.clone() });
+                queue.lock().add_lane(named, consumer.stored.counts, machine.totals.sequence, services);
             }
         }
         registry
@@ -73,7 +73,7 @@ impl Registry {
                     let queue = live.definition();
                     self.by_name.remove(&queue.name);
                     self.by_table.remove(&(queue.table.id, id));
-                    live.mark_dropped();
+                    live.set_dropped();
                 }
             }
             CatalogEffect::ConsumerRetired { queue, consumer } => {

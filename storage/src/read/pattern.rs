@@ -4,7 +4,7 @@ use std::borrow::{Borrow, Cow};
 use std::sync::Arc;
 
 use crate::config::MAX_CORRELATION_CHARS;
-use crate::format::entry::Shelf;
+use crate::format::entry::Readiness;
 use crate::format::ids::Id;
 use crate::format::keys::{CORRELATION_END, Family, Span, correlation_prefix};
 use crate::store::reader::{Read, Reader};
@@ -82,7 +82,7 @@ impl Pattern {
     /// Correlations that include all the consumer's ready ones that match. `None` if the index cannot tell cheaply.
     pub fn expand(&self, reader: Reader<'_>, consumer: Id) -> Read<Option<Vec<String>>> {
         let Some(shape) = self.shape() else { return Ok(None) };
-        let index = correlation_prefix(consumer, Shelf::Ready, shape.chars);
+        let index = correlation_prefix(consumer, Readiness::Ready, shape.chars);
         let mut prefixes = vec![String::new()];
         let mut seeks = 0;
         for c in self.0.chars() {

@@ -1,6 +1,6 @@
 //! Scans of a queue table as of a snapshot, with the caller's own uncommitted work laid over it.
 //!
-//! A queue's entries lie under each of its consumers and on two shelves. A scan merges them by position, which puts
+//! A queue's entries lie under each of its consumers, the ready ones apart from the idle ones. A scan merges them by position, which puts
 //! rows in dequeue order and brings the claims on one message together. A deep queue with a few priorities is read in
 //! commit order instead, because dequeue order would read each run once per priority.
 
@@ -12,7 +12,7 @@ use super::message::{Message, MessageSource};
 use crate::engine::Core;
 use crate::format::body::Body;
 use crate::format::decode;
-use crate::format::entry::{Entry, Phase, Shelf, Tally};
+use crate::format::entry::{Entry, Phase, Readiness, StoredConsumer};
 use crate::format::ids::{Address, Position, UNCOMMITTED};
 use crate::format::keys::{KeyReader, Span};
 use crate::format::places::Places;
@@ -89,10 +89,10 @@ pub struct Scan {
     rows: Vec<Message>,
 }
 
-/// One consumer's entries on one shelf.
+/// One consumer's ready entries, or its idle ones.
 struct Feed {
     consumer: Arc<Consumer>,
-    shelf: Shelf,
+    readiness: Readiness,
     unread: Range<Position>,
     queued: usize,
 }
@@ -154,11 +154,11 @@ impl Merge {
             None => Some(request.from.unwrap_or(Position::START)..Position::END),
         };
         if let Some(range) = range {
-            let tallies = reader.collect(&Span::tallies(merge.queue.id), usize::MAX, |key, value| {
+            let consumers = reader.collect(&Span::consumers(merge.queue.id), usize::MAX, |key, value| {
                 let mut key = KeyReader::new(key);
-                Ok((key.id().and_then(|_queue| key.id())?, decode::<Tally>(value)?))
+                Ok((key.id().and_then(|_queue| key.id())?, decode::<StoredConsumer>(value)?))
             })?;
-            for (id, Tally { name, counts }) in tallies {
+            for (id, StoredConsumer { name, counts }) in consumers {
                 let is_other = request.consumer.is_some() && name.is_some() && name != request.consumer;
                 // A message's row in the table depends on all its consumers.
                 let stands_alone = request.per_consumer || name.is_none();
@@ -167,9 +167,9 @@ impl Merge {
                 }
                 let consumer = Arc::new(Consumer { id, name });
                 merge.by_commit |= counts.ready + counts.idle() >= DEEP_MESSAGES;
-                let shelves = [(Shelf::Ready, counts.ready), (Shelf::Idle, counts.idle())];
-                for (shelf, _) in shelves.into_iter().filter(|(_, count)| *count > 0) {
-                    merge.feeds.push(Feed { consumer: consumer.clone(), shelf, unread: range.clone(), queued: 0 });
+                let sections = [(Readiness::Ready, counts.ready), (Readiness::Idle, counts.idle())];
+                for (readiness, _) in sections.into_iter().filter(|(_, count)| *count > 0) {
+                    merge.feeds.push(Feed { consumer: consumer.clone(), readiness, unread: range.clone(), queued: 0 });
                 }
             }
         }
@@ -183,16 +183,21 @@ impl Merge {
     /// Gives each priority its own feed, unless there are too many.
     fn split_by_priority(&mut self, reader: Reader<'_>) -> Read<bool> {
         let mut split = Vec::new();
-        for Feed { consumer, shelf, unread, .. } in &self.feeds {
+        for Feed { consumer, readiness, unread, .. } in &self.feeds {
             let mut rest = unread.clone();
             while !rest.is_empty()
-                && let Some((first, _)) = reader.entries(consumer.id, *shelf, rest.clone(), 1)?.entries.pop()
+                && let Some((first, _)) = reader.entries(consumer.id, *readiness, rest.clone(), 1)?.entries.pop()
             {
                 if split.len() >= MAX_MERGED_PRIORITIES * self.feeds.len() {
                     return Ok(false);
                 }
                 rest.start = first.next_priority();
-                split.push(Feed { consumer: consumer.clone(), shelf: *shelf, unread: first..rest.start, queued: 0 });
+                split.push(Feed {
+                    consumer: consumer.clone(),
+                    readiness: *readiness,
+                    unread: first..rest.start,
+                    queued: 0,
+                });
             }
         }
         self.feeds = split;
@@ -206,19 +211,19 @@ impl Merge {
     fn add_own(&mut self, view: &View, request: &ScanRequest) {
         let (now, live) = (view.core.clock.now(), view.core.queue_by_id(self.queue.id));
         let subscribed = |consumer: &Consumer| live.as_ref().is_some_and(|queue| queue.lane(consumer).is_ok());
-        for (index, PendingRun { outline, .. }) in view.own.runs.iter().enumerate() {
-            if outline.queue != self.queue.id || request.id.is_some_and(|id| id.run() != outline.id) {
+        for (index, PendingRun { summary, .. }) in view.own.runs.iter().enumerate() {
+            if summary.queue != self.queue.id || request.id.is_some_and(|id| id.run() != summary.id) {
                 continue;
             }
             let sequence = UNCOMMITTED + index as u64;
-            for claim in outline.claims.iter().filter(|claim| subscribed(&claim.consumer)) {
+            for claim in summary.claims.iter().filter(|claim| subscribed(&claim.consumer)) {
                 let mut queued = 0;
-                for (priority, entry) in outline.entries(claim.places, sequence, now) {
+                for (priority, entry) in summary.entries(claim.places, sequence, now) {
                     self.queue_up(Position::new(priority, sequence), self.feeds.len(), Arc::new(entry));
                     queued += 1;
                 }
                 let unread = Position::END..Position::END;
-                self.feeds.push(Feed { consumer: claim.consumer.clone(), shelf: Shelf::Ready, unread, queued });
+                self.feeds.push(Feed { consumer: claim.consumer.clone(), readiness: Readiness::Ready, unread, queued });
             }
         }
     }
@@ -230,10 +235,12 @@ impl Merge {
         {
             let consumer = feed.consumer.id;
             let chunk = match request.correlation.as_deref().filter(|_| request.id.is_none()) {
-                None => reader.entries(consumer, feed.shelf, feed.unread.clone(), limit)?,
+                None => reader.entries(consumer, feed.readiness, feed.unread.clone(), limit)?,
                 Some(correlation) => {
                     let mut entries = Vec::new();
-                    for position in reader.correlated(consumer, feed.shelf, correlation, feed.unread.start, limit)? {
+                    for position in
+                        reader.correlated(consumer, feed.readiness, correlation, feed.unread.start, limit)?
+                    {
                         entries.extend(reader.entry(Address { consumer, position })?.map(|entry| (position, entry)));
                     }
                     Chunk::new(entries, limit, feed.unread.end)
@@ -258,7 +265,7 @@ impl Merge {
             let ((.., index), entry) = first.remove_entry();
             let feed = &mut self.feeds[index];
             feed.queued -= 1;
-            // The index lists an entry on both shelves if only some of its messages are ready.
+            // The index lists an entry as both ready and idle if only some of its messages are ready.
             if claims.last().is_none_or(|(consumer, _)| consumer.id != feed.consumer.id) {
                 claims.push((feed.consumer.clone(), entry));
             }
@@ -300,7 +307,7 @@ impl RowReader<'_> {
         let reader = if own.is_some() { self.latest } else { self.reader };
         let body = match (&unwritten, own) {
             (Some(contents), _) => Some(contents.body.clone()),
-            (None, Some(run)) => reader.body(run.outline.id)?,
+            (None, Some(run)) => reader.body(run.summary.id)?,
             (None, None) => self.bodies.body(claims[0].1.run)?,
         };
         let Some(body) = body else { return Ok(()) };
@@ -312,7 +319,7 @@ impl RowReader<'_> {
         let ranks: &[Option<u8>] = if every_claim { &[None] } else { &[Some(0), Some(1), Some(2)] };
         for rank in ranks {
             for (consumer, entry) in claims {
-                let removed = self.view.own.marks(Address { consumer: consumer.id, position }).removed;
+                let removed = self.view.own.taken(Address { consumer: consumer.id, position }).removed;
                 let places = entry.places_where(|state| rank.is_none_or(|rank| rank == progress(state.phase)));
                 let places = (places & wanted) - removed;
                 if places.is_empty() {

@@ -294,7 +294,7 @@ impl<'a> Enqueue<'a> {
         portion.places |= Places::one(place);
         portion.bytes += message_bytes(message);
         self.bytes_left -= message_bytes(message);
-        Some(run.outline.id.message(place))
+        Some(run.summary.id.message(place))
     }
 
     /// Gives the portion's messages to the subscribers, and puts it in the journal even if that fails.
@@ -303,7 +303,7 @@ impl<'a> Enqueue<'a> {
         let mut judge = Judge::new(interrupt);
         let claimed = self.claim_for_subscribers(portion.run, portion.unaddressed, &mut judge);
         let run = self.transaction.run(portion.run);
-        let entries = run.entries() - portion.entries_before + portion.correlations * run.outline.claims.len();
+        let entries = run.entries() - portion.entries_before + portion.correlations * run.summary.claims.len();
         let size = WorkSize { bytes: portion.bytes, entries };
         self.transaction.record(JournalStep::Appended { run: portion.run, places: portion.places, size });
         claimed?;
@@ -358,7 +358,7 @@ impl<'a> Enqueue<'a> {
         let run = self.transaction.run(run);
         let mut rows = Vec::new();
         let Some(contents) = run.contents() else { return Ok(rows) };
-        for (priority, entry) in run.outline.entries(places, UNCOMMITTED, self.now) {
+        for (priority, entry) in run.summary.entries(places, UNCOMMITTED, self.now) {
             let places = entry.places();
             let source = MessageSource {
                 queue: self.definition.clone(),

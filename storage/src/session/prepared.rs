@@ -88,7 +88,7 @@ impl Session {
             _ => None,
         };
         if !commit {
-            parked.iter().flat_map(|parked| &parked.gaps).for_each(Gap::mark);
+            parked.iter().flat_map(|parked| &parked.gaps).for_each(Gap::open);
         }
         drop(parked);
         Ok(())
@@ -124,9 +124,9 @@ impl ParkedTransaction {
             transaction.record_key(key.queue, lock, key.message);
         }
         let mut recipients = Vec::new();
-        for outline in work.runs.iter().map(|run| &run.outline) {
-            let queue = queue(outline.queue)?;
-            for claim in outline.claims.iter().filter(|claim| !machine.retired.contains_key(&claim.consumer.id)) {
+        for summary in work.runs.iter().map(|run| &run.summary) {
+            let queue = queue(summary.queue)?;
+            for claim in summary.claims.iter().filter(|claim| !machine.retired.contains_key(&claim.consumer.id)) {
                 recipients.push(queue.lock().add_lane(
                     claim.consumer.clone(),
                     MessageCounts::default(),

@@ -13,7 +13,7 @@ use super::transaction::Transaction;
 use crate::access::Readable;
 use crate::engine::Core;
 use crate::format::body::{Body, Contents};
-use crate::format::entry::{Entry, Phase, PlaceState, Shelf};
+use crate::format::entry::{Entry, Phase, PlaceState, Readiness};
 use crate::format::ids::{Address, Position};
 use crate::format::places::Places;
 use crate::format::record::{Action, Change, Consumer};
@@ -205,9 +205,9 @@ impl MessageSearch<'_> {
     }
 
     fn step(&mut self, reader: Reader<'_>, span: &ReadySpan, trail: &mut Trail, walk: &mut Walk) -> Read<()> {
-        let Chunk { mut entries, end } = if walk.at < trail.horizon {
-            let known: Vec<_> = trail.known.range(walk.at..trail.horizon).take(walk.width).copied().collect();
-            let chunk = self.chunk_of(reader, &known, walk.width, trail.horizon)?;
+        let Chunk { mut entries, end } = if walk.at < trail.searched_to {
+            let known: Vec<_> = trail.known.range(walk.at..trail.searched_to).take(walk.width).copied().collect();
+            let chunk = self.chunk_of(reader, &known, walk.width, trail.searched_to)?;
             for gone in
                 known.iter().filter(|known| chunk.entries.binary_search_by_key(*known, |entry| entry.0).is_err())
             {
@@ -218,7 +218,7 @@ impl MessageSearch<'_> {
             let chunk = span.extend(self.explore(reader, walk)?);
             trail.known.extend(chunk.entries.iter().map(|(position, _)| *position));
             trail.passed += chunk.entries.len() + if reader.reach() == Reach::Disk { SLOW_READ_KEYS } else { 0 };
-            trail.horizon = chunk.end;
+            trail.searched_to = chunk.end;
             chunk
         };
         let own = self.transaction.own_positions(self.target.consumer.id, walk.at..end, walk.width);
@@ -237,7 +237,7 @@ impl MessageSearch<'_> {
         if settled == entries.len() {
             walk.at = own.end;
         }
-        if end < trail.horizon || !entries.is_empty() {
+        if end < trail.searched_to || !entries.is_empty() {
             walk.width = (walk.width * 2).min(MAX_CHUNK);
         }
         Ok(())
@@ -269,7 +269,7 @@ impl MessageSearch<'_> {
         };
         let mut positions = Vec::new();
         for correlation in correlations {
-            positions.extend(reader.correlated(consumer.id, Shelf::Ready, correlation, walk.at, walk.width)?);
+            positions.extend(reader.correlated(consumer.id, Readiness::Ready, correlation, walk.at, walk.width)?);
         }
         positions.sort_unstable();
         positions.dedup();
@@ -287,8 +287,8 @@ impl MessageSearch<'_> {
             let located = locate(reader, &self.target.definition, id);
             match located.map_err(|fault| fault.unless_fetched(|| self.target.fetch_message(id)))? {
                 Some(range) if self.target.definition.exception => {
-                    for shelf in Shelf::BOTH {
-                        let chunk = reader.entries(self.target.consumer.id, shelf, range.clone(), usize::MAX)?;
+                    for readiness in Readiness::BOTH {
+                        let chunk = reader.entries(self.target.consumer.id, readiness, range.clone(), usize::MAX)?;
                         positions.extend(chunk.entries.iter().map(|(position, _)| *position));
                     }
                     positions.sort_unstable();
@@ -388,12 +388,12 @@ impl MessageSearch<'_> {
         if wanted.is_empty() || (self.filter.key.pattern.is_some() && !entry.correlated) {
             return Ok(None);
         }
-        let marks = self.transaction.marks(self.address(position));
+        let taken = self.transaction.taken(self.address(position));
         let held = self.target.queue.lane(&self.target.consumer)?.held_places(position);
         // A held message does not expire.
         let expired = entry.places_where(|state| state.has_expired(self.now)) - held;
-        let others = if self.mode == Mode::Browse { Places::NONE } else { held - marks.locked };
-        let places = wanted - marks.removed - expired - others;
+        let others = if self.mode == Mode::Browse { Places::NONE } else { held - taken.locked };
+        let places = wanted - taken.removed - expired - others;
         if places.is_empty() {
             return Ok(None);
         }
@@ -433,7 +433,7 @@ impl MessageSearch<'_> {
     fn hold(&mut self, reader: Reader<'_>, candidate: &MatchCandidate, places: Places, action: Action) -> Read<Places> {
         let (queue, address) = (&self.target.queue, self.address(candidate.position));
         let uncommitted = candidate.position.uncommitted_run().is_some();
-        let own = if uncommitted { places } else { places & self.transaction.marks(address).locked };
+        let own = if uncommitted { places } else { places & self.transaction.taken(address).locked };
         let mut taken = own;
         if places != own {
             let unchanged = |current: &Entry| {

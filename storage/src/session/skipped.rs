@@ -36,12 +36,12 @@ struct Skip {
     span: ReadySpan,
 }
 
-/// Marked when a message behind the position may have been let go that is not in the list.
+/// Opened when a message behind the position may have been let go that is not in the list.
 #[derive(Clone, Default)]
 pub struct Gap(Arc<AtomicBool>);
 
 impl Gap {
-    pub fn mark(&self) {
+    pub fn open(&self) {
         self.0.store(true, Ordering::SeqCst);
     }
 }
@@ -77,8 +77,8 @@ impl Skipped {
         let lane = search.target.queue.lane(&search.target.consumer)?;
         let passed = span.start()..=last.map_or(Position::END, |(position, _)| position);
         let mut add = |position, places: Places| {
-            let marks = search.transaction.marks(search.address(position));
-            let places = places - ahead(last, position).unwrap_or(Places::NONE) - marks.locked - marks.removed;
+            let taken = search.transaction.taken(search.address(position));
+            let places = places - ahead(last, position).unwrap_or(Places::NONE) - taken.locked - taken.removed;
             if !places.is_empty() {
                 self.skips.entry(position).or_default().push(Skip { places, span: *span });
             }
@@ -95,7 +95,7 @@ impl Skipped {
         }
         // These may have been held when the walk passed them.
         let Some(arrived) = lane.arrived_since(arrivals) else {
-            self.gap.mark();
+            self.gap.open();
             return Ok(());
         };
         for position in arrived.filter(|position| passed.contains(position)) {

@@ -16,7 +16,7 @@ use crate::format::record::{Action, Change, NewKey, Record, Work};
 use crate::live::budget::Share;
 use crate::live::guards::{Hold, KeyLock, Membership};
 use crate::live::locks::Owner;
-use crate::live::pending::{Marks, OwnWork, PendingRun};
+use crate::live::pending::{OwnWork, PendingRun, TakenPlaces};
 use crate::live::queue::{LiveQueue, QueueState};
 use crate::{Clock, Error, HashMap, Limits, MessageId, Name, Result, Timestamp};
 
@@ -172,20 +172,20 @@ impl Transaction {
         self.record(JournalStep::Keyed(NewKey { queue, key: lock.key.clone(), message }, lock));
     }
 
-    pub fn marks(&self, address: Address) -> Marks {
-        self.own.marks(address)
+    pub fn taken(&self, address: Address) -> TakenPlaces {
+        self.own.taken(address)
     }
 
     pub fn record_change(&mut self, change: Change, hold: Option<Hold>) {
-        self.mark(change, |marked| *marked |= change.places);
+        self.update_taken(change, |places| *places |= change.places);
         self.record(JournalStep::Changed(change, hold));
     }
 
-    fn mark(&mut self, Change { address, action, .. }: Change, update: impl FnOnce(&mut Places)) {
-        let all = &mut Arc::make_mut(&mut self.own).marks;
-        let marks = all.entry(address).or_default();
-        update(if action == Action::Lock { &mut marks.locked } else { &mut marks.removed });
-        let Marks { locked, removed } = *marks;
+    fn update_taken(&mut self, Change { address, action, .. }: Change, update: impl FnOnce(&mut Places)) {
+        let all = &mut Arc::make_mut(&mut self.own).taken;
+        let taken = all.entry(address).or_default();
+        update(if action == Action::Lock { &mut taken.locked } else { &mut taken.removed });
+        let TakenPlaces { locked, removed } = *taken;
         if (locked | removed).is_empty() {
             all.remove(&address);
         }
@@ -206,7 +206,7 @@ impl Transaction {
             self.indexed_at = clock.now();
             for index in self.indexed_runs..self.own.runs.len() {
                 self.run(index).close();
-                self.own_runs.insert(self.own.runs[index].outline.id, index);
+                self.own_runs.insert(self.own.runs[index].summary.id, index);
                 self.indexed_runs += 1;
                 self.reindex(index);
             }
@@ -216,11 +216,11 @@ impl Transaction {
 
     fn reindex(&mut self, index: usize) {
         let Some(run) = self.own.runs.get(index).filter(|_| index < self.indexed_runs) else { return };
-        for claim in &run.outline.claims {
-            for (priority, mut entry) in run.outline.entries(claim.places, UNCOMMITTED + run.ordinal, self.indexed_at) {
+        for claim in &run.summary.claims {
+            for (priority, mut entry) in run.summary.entries(claim.places, UNCOMMITTED + run.ordinal, self.indexed_at) {
                 let position = Position::new(priority, UNCOMMITTED + index as u64);
                 let address = Address { consumer: claim.consumer.id, position };
-                entry.remove(self.own.marks(address).removed);
+                entry.remove(self.own.taken(address).removed);
                 // Expiration counts from a commit that has not happened.
                 entry.groups.iter_mut().for_each(|group| group.state.expires_at = None);
                 if entry.groups.is_empty() {
@@ -250,8 +250,9 @@ impl Transaction {
     /// Where a message that this transaction has enqueued sorts.
     pub fn own_position(&self, id: MessageId) -> Option<Position> {
         let index = *self.own_runs.get(&id.run())?;
-        let cohort = self.own.runs[index].outline.cohorts.iter().find(|cohort| cohort.places.contains(id.place()))?;
-        Some(Position::new(cohort.sort_priority, UNCOMMITTED + index as u64))
+        let schedule =
+            self.own.runs[index].summary.schedules.iter().find(|schedule| schedule.places.contains(id.place()))?;
+        Some(Position::new(schedule.sort_priority, UNCOMMITTED + index as u64))
     }
 
     /// The contents of the run at `position`, if they are not in the store.
@@ -279,7 +280,7 @@ impl Transaction {
                 self.staged_runs += 1;
                 if let Some(contents) = run.stage() {
                     bytes += contents.bytes();
-                    record.push((run.outline.id, contents));
+                    record.push((run.summary.id, contents));
                 }
             }
             core.commits.commit(Record::Stage(record)).await?;
@@ -323,11 +324,11 @@ impl Transaction {
     fn clear(&mut self) {
         self.journal.clear();
         match Arc::get_mut(&mut self.own) {
-            Some(OwnWork { runs, marks }) => {
+            Some(OwnWork { runs, taken }) => {
                 runs.clear();
                 runs.shrink_to(KEPT_CAPACITY);
-                marks.clear();
-                marks.shrink_to(KEPT_CAPACITY);
+                taken.clear();
+                taken.shrink_to(KEPT_CAPACITY);
             }
             None => self.own = Arc::default(),
         }
@@ -374,7 +375,7 @@ impl Transaction {
                     self.reindex(*run);
                 }
                 JournalStep::Changed(change, _) => {
-                    self.mark(*change, |marked| *marked -= change.places);
+                    self.update_taken(*change, |places| *places -= change.places);
                     work.changes.extend(change.undone());
                 }
                 JournalStep::Keyed(NewKey { queue, key, .. }, _) => {
@@ -392,12 +393,12 @@ impl Transaction {
     /// Returns the run's id if it had been staged.
     fn pop_run(&mut self) -> Option<RunId> {
         let run = self.runs_mut().pop()?;
-        self.own_runs.remove(&run.outline.id);
+        self.own_runs.remove(&run.summary.id);
         self.indexed_runs = self.indexed_runs.min(self.own.runs.len());
         self.staged_runs = self.staged_runs.min(self.own.runs.len());
-        if let Some(on) = self.queues.get_mut(&run.outline.queue) {
+        if let Some(on) = self.queues.get_mut(&run.summary.queue) {
             on.last_run = None;
         }
-        run.is_staged().then_some(run.outline.id)
+        run.is_staged().then_some(run.summary.id)
     }
 }

@@ -8,10 +8,10 @@ use rocksdb::backup::{BackupEngine, BackupEngineOptions, RestoreOptions};
 use rocksdb::{Env, ErrorKind};
 
 use super::{Store, directory, from_rocksdb};
-use crate::care::backup::Backup;
+use crate::maintenance::backup::Backup;
 use crate::{Error, HashSet, Result};
 
-/// The file that marks a directory as one of backups and names their store. It is locked while one is written or read.
+/// The file that shows a directory to be one of backups, and names their store. It is locked while one is written or read.
 const LOCK_FILE: &str = "pgaq-backups";
 /// Where RocksDB keeps table files, as `<number>_<origin>_<size>.sst`.
 const TABLES_FOLDER: &str = "shared_checksum";

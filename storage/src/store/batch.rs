@@ -53,7 +53,7 @@ impl<'a> Batch<'a> {
         match key {
             Key::Entry(_, address) => self.store.entries.note_write(address, self.version),
             Key::Header(run) => self.store.headers.note_write(run, self.version),
-            Key::Dedup { .. } => self.dedup_hashes.push(self.store.sieve.hash(&encoded)),
+            Key::Dedup { .. } => self.dedup_hashes.push(self.store.bloom.hash(&encoded)),
             _ => {}
         }
         self.writes.push(verb, key.kind().family(), &encoded, value);

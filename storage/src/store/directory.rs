@@ -44,7 +44,7 @@ pub fn lock(file: File, taken: impl FnOnce() -> Error) -> Result<File> {
 }
 
 /// Takes the directory for this process alone.
-pub fn claim(directory: &Path) -> Result<File> {
+pub fn lock_data(directory: &Path) -> Result<File> {
     let file = File::open(directory.join(LOCK_FILE)).or_else(|_| File::create(directory.join(LOCK_FILE)));
     let lock = lock(file.map_err(|error| Error::unusable(directory, error))?, || Error::Locked(directory.to_owned()))?;
     if directory.join(UNFINISHED_FILE).try_exists()? {
@@ -78,7 +78,7 @@ impl NewStore {
         if !is_empty(directory)? {
             return Err(Error::unusable(directory, "it is not empty"));
         }
-        let lock = claim(directory)?;
+        let lock = lock_data(directory)?;
         File::create(directory.join(UNFINISHED_FILE))?;
         HighWaterMark::open(directory)?.write(0)?;
         sync(directory)?;
@@ -87,7 +87,7 @@ impl NewStore {
 
     /// Opens it, and lets it be served if `complete` succeeds.
     pub fn finish<T>(self, complete: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
-        let store = Store::open_claimed(&self.directory, self.lock, &Tuning::default(), Purpose::Write)?;
+        let store = Store::open_locked(&self.directory, self.lock, &Tuning::default(), Purpose::Write)?;
         let outcome = complete(&store)?;
         store.flush()?;
         store.sync_mark()?;

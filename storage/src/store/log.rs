@@ -1,12 +1,12 @@
 //! The log: every batch since RocksDB last flushed, in three files that are overwritten in turn.
 //!
-//! Overwriting a file syncs faster than growing one, and faster still past the page cache. A record is a tag, the batch's
+//! Overwriting a file syncs faster than growing one, and faster still past the page cache. A frame is a tag, the batch's
 //! number and length, a CRC-32 of those two and of the batch, and then the batch.
 //!
 //! Invariants:
-//! - A file is overwritten only once RocksDB has flushed all its batches, so its stale records have old numbers.
-//! - The tag is random, new at each start, and part of the files' names. So no record of an earlier start is taken for
-//!   a later one's, and no payload can pass for a record.
+//! - A file is overwritten only once RocksDB has flushed all its batches, so its stale frames have old numbers.
+//! - The tag is random, new at each start, and part of the files' names. So no frame of an earlier start is taken for
+//!   a later one's, and no payload can pass for a frame.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -59,7 +59,7 @@ impl Aligned {
 }
 
 impl Log {
-    /// Takes over the files that are there, and so discards their records.
+    /// Takes over the files that are there, and so discards their frames.
     pub fn start(data: &Path, file_bytes: usize) -> Result<Log> {
         let (folder, file_bytes) = (directory::log(data), file_bytes.next_multiple_of(BLOCK_BYTES) as u64);
         directory::create(&folder)?;
@@ -111,7 +111,7 @@ impl Log {
         shorten(&self.files[0].file, self.file_bytes)
     }
 
-    /// Returns once the record is synced.
+    /// Returns once the frame is synced.
     pub fn append(&mut self, number: u64, batch: &[u8]) -> Result<()> {
         let numbers = [number, batch.len() as u64].map(u64::to_be_bytes);
         let checksum = checksum(numbers.as_flattened(), batch).to_be_bytes();
@@ -182,7 +182,7 @@ pub fn read(data: &Path, flushed: u64, thorough: bool) -> Result<BTreeMap<u64, V
         let (tags, mut rest, mut last) = (memchr::memmem::Finder::new(&tag), &bytes[..], 0);
         while let Some(at) = tags.find(rest) {
             rest = &rest[at + TAG_BYTES..];
-            if let Some((number, batch, after)) = record(rest) {
+            if let Some((number, batch, after)) = frame(rest) {
                 // The rest is of an earlier lap.
                 if number < std::mem::replace(&mut last, number) {
                     break;
@@ -199,7 +199,7 @@ pub fn read(data: &Path, flushed: u64, thorough: bool) -> Result<BTreeMap<u64, V
 }
 
 /// `bytes` follow a tag. Returns the batch's number, the batch, and the bytes after it.
-fn record(bytes: &[u8]) -> Option<(u64, &[u8], &[u8])> {
+fn frame(bytes: &[u8]) -> Option<(u64, &[u8], &[u8])> {
     let (mut head, rest) = bytes.split_at_checked(HEAD_BYTES - TAG_BYTES)?;
     let (number, length, stored) = (head.get_u64(), head.get_u64(), head.get_u32());
     let (batch, after) = rest.split_at_checked(length.try_into().ok()?)?;

@@ -2,12 +2,13 @@
 
 pub mod backups;
 mod batch;
+mod bloom;
 mod caches;
 mod damage;
 mod deferred;
 pub mod directory;
+mod expiry;
 mod fetchers;
-mod lapse;
 mod log;
 pub mod mark;
 mod mirror;
@@ -15,7 +16,6 @@ pub mod open;
 mod options;
 pub mod reader;
 mod reads;
-mod sieve;
 pub mod writes;
 
 use std::fs::File;
@@ -28,17 +28,17 @@ use rocksdb::{ColumnFamily, CompactOptions, DB, ErrorKind, FlushOptions, ReadOpt
 use tokio::sync::{Notify, Semaphore};
 
 pub use self::batch::Batch;
+use self::bloom::BloomFilter;
 use self::caches::{BodyCache, Recent};
 use self::deferred::Deferred;
 pub use self::deferred::WRITE_WEIGHT;
+use self::expiry::DedupExpiry;
 use self::fetchers::Fetchers;
-use self::lapse::Lapse;
 use self::log::Log;
 use self::mark::HighWaterMark;
 use self::mirror::Mirror;
 pub use self::options::{MAX_COMPACTION_BYTES, working_room_bytes};
 use self::reader::{Reach, Reader};
-use self::sieve::Sieve;
 use crate::format::body::Body;
 use crate::format::entry::{Entry, Header};
 use crate::format::ids::{Address, RunId};
@@ -63,8 +63,8 @@ pub struct Store {
     bodies: BodyCache,
     entries: Recent<Address, Option<Arc<Entry>>>,
     headers: Recent<RunId, Option<Header>>,
-    lapse: Lapse,
-    sieve: Sieve,
+    expiry: DedupExpiry,
+    bloom: BloomFilter,
     fetchers: Fetchers,
     /// Bounds the threads that slow reads occupy.
     slow_reads: Semaphore,
@@ -116,7 +116,7 @@ impl Store {
         log.append(number, &batch.writes.bytes)?;
         self.last_batch_bytes.store(batch.bytes().min(MAX_EXPECTED_BATCH_BYTES), Ordering::Relaxed);
         self.defer(batch.writes);
-        self.sieve.add(&batch.dedup_hashes);
+        self.bloom.add(&batch.dedup_hashes);
         self.syncs.fetch_add(1, Ordering::Relaxed);
         mark.write(number)
     }

@@ -10,7 +10,7 @@ use rocksdb::DB;
 use tokio::sync::{Notify, Semaphore};
 
 use super::deferred::Deferred;
-use super::lapse::Lapse;
+use super::expiry::DedupExpiry;
 use super::log::{self, Log};
 use super::mark::HighWaterMark;
 use super::mirror::Mirror;
@@ -45,14 +45,14 @@ impl Store {
         } else if !directory::database(directory).try_exists()? {
             return Err(Error::unusable(directory, "it holds no store"));
         }
-        Store::open_claimed(directory, directory::claim(directory)?, tuning, purpose)
+        Store::open_locked(directory, directory::lock_data(directory)?, tuning, purpose)
     }
 
-    pub(super) fn open_claimed(directory: &Path, lock: File, tuning: &Tuning, purpose: Purpose) -> Result<Store> {
+    pub(super) fn open_locked(directory: &Path, lock: File, tuning: &Tuning, purpose: Purpose) -> Result<Store> {
         let is_new = purpose == Purpose::Write && !directory::has_store(directory)?;
         // Rebuilt families may be of different moments, so all of the log is replayed over them.
         let flushed = if is_new || purpose == Purpose::Rebuild { 0 } else { inspect(directory, tuning, purpose)? };
-        let lapse = Lapse::default();
+        let expiry = DedupExpiry::default();
         let mirror = (purpose != Purpose::Write).then(|| Mirror::of(directory)).transpose()?;
         let mirrored = mirror.as_ref().map(|mirror| mirror.open(tuning, purpose == Purpose::Rebuild)).transpose()?;
         if let Some(db) = mirrored.as_ref().filter(|_| purpose == Purpose::Rebuild) {
@@ -68,7 +68,7 @@ impl Store {
         }
         let db = match mirrored {
             Some(db) => db,
-            None => options::open(&options::database(), &directory::database(directory), tuning, Some(&lapse))?,
+            None => options::open(&options::database(), &directory::database(directory), tuning, Some(&expiry))?,
         };
         let mut store = Store {
             identity: db.get_db_identity().map_err(from_rocksdb)?,
@@ -83,8 +83,8 @@ impl Store {
             bodies: caches::bodies(tuning.body_cache_bytes),
             entries: caches::Recent::new(),
             headers: caches::Recent::new(),
-            lapse,
-            sieve: Default::default(),
+            expiry,
+            bloom: Default::default(),
             fetchers: fetchers::Fetchers::new(),
             slow_reads: Semaphore::new(fetchers::MAX_THREADS),
             syncs: AtomicU64::new(0),

@@ -6,8 +6,8 @@ use rocksdb::{
     BlockBasedIndexType, BlockBasedOptions, Cache, ColumnFamilyDescriptor, DB, DBCompressionType, LogLevel, Options,
 };
 
+use super::expiry::DedupExpiry;
 use super::from_rocksdb;
-use super::lapse::Lapse;
 use crate::format::keys::Family;
 use crate::{Result, Tuning};
 
@@ -32,8 +32,8 @@ pub fn working_room_bytes() -> u64 {
     (compactions + 1) * MAX_COMPACTION_BYTES
 }
 
-pub fn open(database: &Options, path: &Path, tuning: &Tuning, lapse: Option<&Lapse>) -> Result<DB> {
-    DB::open_cf_descriptors(database, path, families(tuning, lapse)).map_err(from_rocksdb)
+pub fn open(database: &Options, path: &Path, tuning: &Tuning, expiry: Option<&DedupExpiry>) -> Result<DB> {
+    DB::open_cf_descriptors(database, path, families(tuning, expiry)).map_err(from_rocksdb)
 }
 
 pub fn database() -> Options {
@@ -56,8 +56,8 @@ pub fn database() -> Options {
     options
 }
 
-/// Without `lapse` they are only to be read, and RocksDB does not compact them.
-pub fn families(tuning: &Tuning, lapse: Option<&Lapse>) -> [ColumnFamilyDescriptor; Family::ALL.len()] {
+/// Without `expiry` they are only to be read, and RocksDB does not compact them.
+pub fn families(tuning: &Tuning, expiry: Option<&DedupExpiry>) -> [ColumnFamilyDescriptor; Family::ALL.len()] {
     // Bodies have a cache of their own, and their large blocks would push the index out of a shared one.
     let [for_contents, for_keys] = [1, 3].map(|quarters| Cache::new_lru_cache(tuning.block_cache_bytes / 4 * quarters));
     Family::ALL.map(|family| {
@@ -73,7 +73,7 @@ pub fn families(tuning: &Tuning, lapse: Option<&Lapse>) -> [ColumnFamilyDescript
 
         // Keys of one kind are mostly written in order, so each insert can start where the last of its kind ended.
         let mut options = with_setting("memtable_insert_with_hint_prefix_extractor=rocksdb.FixedPrefix.1");
-        options.set_disable_auto_compactions(lapse.is_none());
+        options.set_disable_auto_compactions(expiry.is_none());
         options.set_block_based_table_factory(&table);
         options.set_write_buffer_size(tuning.memtable_bytes);
         options.set_max_write_buffer_number(3);
@@ -89,8 +89,8 @@ pub fn families(tuning: &Tuning, lapse: Option<&Lapse>) -> [ColumnFamilyDescript
         options.add_compact_on_deletion_collector_factory(32_768, 24_576, 0.0);
         // What is looked up is nearly always there, so the last level needs no filter.
         options.set_optimize_filters_for_hits(family != Family::Dedup);
-        if let Some(lapse) = lapse.filter(|_| family == Family::Dedup) {
-            tune_for_dedup_keys(&mut options, lapse.clone());
+        if let Some(expiry) = expiry.filter(|_| family == Family::Dedup) {
+            tune_for_dedup_keys(&mut options, expiry.clone());
         }
         ColumnFamilyDescriptor::new(family_name(family), options)
     })
@@ -102,10 +102,10 @@ fn with_setting(setting: &str) -> Options {
 }
 
 /// They come in random order, and are never deleted.
-fn tune_for_dedup_keys(options: &mut Options, lapse: Lapse) {
+fn tune_for_dedup_keys(options: &mut Options, expiry: DedupExpiry) {
     // Every flush overlaps all of the next level, so levels that are closer in size are rewritten less.
     options.set_level_zero_file_num_compaction_trigger(8);
     options.set_max_bytes_for_level_base(64 << 20);
     options.set_max_bytes_for_level_multiplier(4.0);
-    options.set_compaction_filter("pgaq.lapse", move |_, key: &[u8], value: &[u8]| lapse.judge(key, value));
+    options.set_compaction_filter("pgaq.lapse", move |_, key: &[u8], value: &[u8]| expiry.judge(key, value));
 }

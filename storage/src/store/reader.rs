@@ -12,7 +12,7 @@ use super::caches::Recent;
 use super::{Snapshot, Store, from_rocksdb};
 use crate::format::body::Body;
 use crate::format::decode;
-use crate::format::entry::{Entry, Header, Shelf};
+use crate::format::entry::{Entry, Header, Readiness};
 use crate::format::ids::{Address, Id, MessageId, Position, RunId};
 use crate::format::keys::{Key, KeyKind, KeyReader, Span};
 use crate::format::record::Remembered;
@@ -144,7 +144,7 @@ impl<'a> Reader<'a> {
 
     pub fn remembered(self, queue: Id, key: &str) -> Read<Option<Remembered>> {
         let key = Key::Dedup { queue, key };
-        if self.store.sieve.may_have(&key.encode()) { self.get(key) } else { Ok(None) }
+        if self.store.bloom.may_have(&key.encode()) { self.get(key) } else { Ok(None) }
     }
 
     pub(super) fn iterator(self, span: &Span) -> Read<DBRawIterator<'a>> {
@@ -185,8 +185,8 @@ impl<'a> Reader<'a> {
     }
 
     pub fn entry(self, address: Address) -> Read<Option<Arc<Entry>>> {
-        self.through(&self.store.entries, address, || match self.get(Key::Entry(Shelf::Ready, address))? {
-            None => self.get(Key::Entry(Shelf::Idle, address)),
+        self.through(&self.store.entries, address, || match self.get(Key::Entry(Readiness::Ready, address))? {
+            None => self.get(Key::Entry(Readiness::Idle, address)),
             ready => Ok(ready),
         })
     }
@@ -204,8 +204,8 @@ impl<'a> Reader<'a> {
         if self.snapshot.is_some() { read() } else { recent.get_or_read(key, self.store.version(), read) }
     }
 
-    pub fn entries(self, consumer: Id, shelf: Shelf, range: Range<Position>, limit: usize) -> Read<Chunk> {
-        let key = |position| Key::Entry(shelf, Address { consumer, position });
+    pub fn entries(self, consumer: Id, readiness: Readiness, range: Range<Position>, limit: usize) -> Read<Chunk> {
+        let key = |position| Key::Entry(readiness, Address { consumer, position });
         let entry = |key: &[u8], value: &[u8]| Ok((KeyReader::last_position(key)?, Arc::new(decode(value)?)));
         let entries = self.collect(&Span::between(key(range.start), key(range.end)), limit, entry)?;
         Ok(Chunk::new(entries, limit, range.end))
@@ -215,12 +215,12 @@ impl<'a> Reader<'a> {
     pub fn correlated(
         self,
         consumer: Id,
-        shelf: Shelf,
+        readiness: Readiness,
         correlation: &str,
         from: Position,
         limit: usize,
     ) -> Read<Vec<Position>> {
-        let key = |position| Key::Correlation { shelf, correlation, address: Address { consumer, position } };
+        let key = |position| Key::Correlation { readiness, correlation, address: Address { consumer, position } };
         self.collect(&Span::between(key(from), key(Position::END)), limit, |key, _| KeyReader::last_position(key))
     }
 

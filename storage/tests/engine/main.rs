@@ -1,11 +1,11 @@
 //! The engine on real RocksDB, with no SQL in the way.
 
 mod access;
-mod care;
 mod concurrency;
 mod durability;
 mod fixture;
 mod log;
+mod maintenance;
 mod model;
 mod races;
 mod scans;

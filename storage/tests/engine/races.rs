@@ -225,7 +225,7 @@ async fn a_lease_that_is_extended_as_it_ends_can_be_acknowledged_at_once() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn no_dedup_key_is_missed_while_its_filter_is_built() {
-    let site = Site::new(Tuning { sieve_bytes: 4096, ..Tuning::small() });
+    let site = Site::new(Tuning { bloom_bytes: 4096, ..Tuning::small() });
     let send = async |session: &mut Session, batch: usize| {
         let keys: Vec<_> = (0..200).map(|number| format!("{number}-{batch}")).collect();
         let messages: Vec<_> =

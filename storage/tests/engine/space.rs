@@ -101,7 +101,7 @@ async fn a_dropped_queue_leaves_nothing() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn dedup_keys_leave_the_disk_once_most_have_lapsed_and_the_others_stay() {
+async fn dedup_keys_leave_the_disk_once_most_have_expired_and_the_others_stay() {
     let site = Site::new(Tuning { reclaim_bytes: 1, ..Tuning::small() });
     let window = QueueSettings::default().dedup_window;
     let send = async |session: &mut Session, prefix: &str, count: usize| {

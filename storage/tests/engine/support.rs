@@ -84,7 +84,7 @@ pub fn tiny() -> Tuning {
         memtable_bytes: 64 << 10,
         log_bytes: 32 << 10,
         deferred_bytes: 128 << 10,
-        sieve_bytes: 8,
+        bloom_bytes: 8,
         trim_after: Duration::from_secs(2),
         ..Tuning::small()
     }

@@ -34,7 +34,7 @@ async fn the_engine_agrees_with_the_model() {
 }
 
 async fn run(seed: u64, steps: &mut Vec<String>) {
-    // A window of two keeps the log of arrivals too short to use, so some seeds get more.
+    // A window of two keeps the list of arrivals too short to use, so some seeds get more.
     let site = Site::new(Tuning { window_entries: [2, 5, 64][seed as usize % 3], ..tiny() });
     let engine = site.open().await;
     for (table, sort_list) in [(SINGLE, "PRIORITY,ENQ_TIME"), (MULTI, "ENQ_TIME")] {

@@ -14,7 +14,7 @@ use super::{Counter, Progress};
 use crate::commit::machine::{Applier, StateMachine};
 use crate::format::body::{Body, Contents, Payload};
 use crate::format::decode;
-use crate::format::entry::{Entry, Tally};
+use crate::format::entry::{Entry, StoredConsumer};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::{Key, KeyKind, KeyReader, Span};
 use crate::format::places::Places;
@@ -60,10 +60,10 @@ pub fn salvage(data: &Path, into: &Path, report: &mut dyn FnMut(Progress)) -> Re
     new.finish(|store| {
         let (machine, broken_runs) = (StateMachine::default(), HashSet::default());
         let mut copy = Salvage { from: damaged.reader(), store, machine, lost, lost_messages: 0, broken_runs };
-        let tallies = copy.catalog()?;
-        copy.messages(&tallies, report)?;
+        let consumers = copy.catalog()?;
+        copy.messages(&consumers, report)?;
         copy.prepared_transactions()?;
-        copy.compare_counts(&tallies);
+        copy.compare_counts(&consumers);
         copy.stray_runs()?;
         copy.dedup_keys()?;
         if copy.lost_messages > MAX_NAMED_LOSSES {
@@ -75,7 +75,7 @@ pub fn salvage(data: &Path, into: &Path, report: &mut dyn FnMut(Progress)) -> Re
 }
 
 /// Each consumer's queue and counters.
-type Tallies = BTreeMap<Id, (Id, Tally)>;
+type StoredConsumers = BTreeMap<Id, (Id, StoredConsumer)>;
 
 struct Salvage<'a> {
     from: Reader<'a>,
@@ -119,7 +119,7 @@ impl Salvage<'_> {
         Ok(())
     }
 
-    fn catalog(&mut self) -> Result<Tallies> {
+    fn catalog(&mut self) -> Result<StoredConsumers> {
         self.each(KeyKind::Totals, |new, _, _, totals| {
             new.adopt_totals(totals);
             Ok(())
@@ -145,19 +145,19 @@ impl Salvage<'_> {
             KeyReader::new(key).id().map(|role| new.adopt_grant(role, grant))
         })?;
         self.each(KeyKind::Retired, |new, _, key, _: bool| KeyReader::new(key).id().map(|id| new.adopt_retired(id)))?;
-        let mut tallies = Tallies::default();
-        self.each(KeyKind::Tally, |new, _, key, tally| {
+        let mut consumers = StoredConsumers::default();
+        self.each(KeyKind::Consumer, |new, _, key, stored| {
             let mut key = KeyReader::new(key);
             let (queue, consumer) = (key.id()?, key.id()?);
-            new.adopt_consumer(queue, consumer, &tally);
-            tallies.insert(consumer, (queue, tally));
+            new.adopt_consumer(queue, consumer, &stored);
+            consumers.insert(consumer, (queue, stored));
             Ok(())
         })?;
-        Ok(tallies)
+        Ok(consumers)
     }
 
-    fn messages(&mut self, tallies: &Tallies, report: &mut dyn FnMut(Progress)) -> Result<()> {
-        let total = tallies.values().map(|(_, tally)| tally.counts.ready + tally.counts.idle()).sum();
+    fn messages(&mut self, consumers: &StoredConsumers, report: &mut dyn FnMut(Progress)) -> Result<()> {
+        let total = consumers.values().map(|(_, stored)| stored.counts.ready + stored.counts.idle()).sum();
         let (from, mut count) = (self.from, Counter::start("copying messages", total, report));
         self.each(KeyKind::Entry, |new, losses, key, mut entry: Entry| {
             let address = Address { consumer: KeyReader::new(key).id()?, position: KeyReader::last_position(key)? };
@@ -167,7 +167,7 @@ impl Salvage<'_> {
                 return Ok(());
             }
             for consumer in [address.consumer, address.position.origin] {
-                tallies.get(&consumer).inspect(|(queue, tally)| new.adopt_consumer(*queue, consumer, tally));
+                consumers.get(&consumer).inspect(|(queue, stored)| new.adopt_consumer(*queue, consumer, stored));
             }
             if !new.knows_consumer(address.consumer) {
                 return Ok(());
@@ -190,7 +190,7 @@ impl Salvage<'_> {
         let from = self.from;
         self.each(KeyKind::Prepared, |new, losses, _, prepared: PreparedWork| {
             let (gid, mut runs) = (prepared.info.gid.clone(), Vec::new());
-            for run in prepared.work.runs.iter().map(|run| run.outline.id) {
+            for run in prepared.work.runs.iter().map(|run| run.summary.id) {
                 // If the new store has the run, the lost commit was this transaction's.
                 let is_new = !new.has_run(run)?;
                 let contents = read_contents(from, run).filter(|it| is_new && whole_places(it) == it.body.places());
@@ -228,12 +228,13 @@ impl Salvage<'_> {
         Ok(())
     }
 
-    fn compare_counts(&mut self, tallies: &Tallies) {
-        let stored = |tally: &Tally| tally.counts.ready + tally.counts.idle();
-        for (consumer, (queue, tally)) in tallies {
-            let (had, has) = (stored(tally), self.machine.consumers.get(consumer).map_or(0, |new| stored(&new.tally)));
+    fn compare_counts(&mut self, consumers: &StoredConsumers) {
+        let messages = |stored: &StoredConsumer| stored.counts.ready + stored.counts.idle();
+        for (consumer, (queue, stored)) in consumers {
+            let (had, has) =
+                (messages(stored), self.machine.consumers.get(consumer).map_or(0, |new| messages(&new.stored)));
             if let Some(queue) = self.machine.queues.get(queue).filter(|_| had != has) {
-                let consumer = tally.name.as_ref().map_or(String::new(), |name| format!(" for \"{name}\""));
+                let consumer = stored.name.as_ref().map_or(String::new(), |name| format!(" for \"{name}\""));
                 self.lost.push(format!("Queue \"{}\" had {had} messages{consumer}, and has {has}.", queue.name));
             }
         }

@@ -1,7 +1,7 @@
 //! A Bloom filter of a fixed size over all dedup keys, which says of nearly every new key that it is new.
 //!
 //! RocksDB has a filter in each table file, but a random key must ask ten of them. This one is only in memory, so it is
-//! built by a scan after each start, and passes every key until then. It is built anew as keys lapse and others come.
+//! built by a scan after each start, and passes every key until then. It is built anew as keys expire and others come.
 //!
 //! No key is missed: each is added after its write, so either a scan sees it or it is added while that scan's filter exists.
 
@@ -19,7 +19,7 @@ const AMPLE_BITS_PER_KEY: usize = 8;
 const KEYS_PER_STEP: usize = 256;
 
 #[derive(Default)]
-pub struct Sieve {
+pub struct BloomFilter {
     hasher: foldhash::quality::RandomState,
     filters: RwLock<Filters>,
     refresh_turn: Mutex<()>,
@@ -54,7 +54,7 @@ impl BloomBits {
     }
 }
 
-impl Sieve {
+impl BloomFilter {
     pub fn hash(&self, key: &[u8]) -> u64 {
         self.hasher.hash_one(key)
     }
@@ -88,11 +88,11 @@ impl Sieve {
 
 impl Store {
     /// Builds a filter of `bytes` if there is none or it is crowded. It blocks for a time proportional to the keys.
-    pub fn refresh_sieve(&self, bytes: usize, stop: &Interrupt) {
-        let _turn = self.sieve.refresh_turn.lock();
-        if self.sieve.begin_if_due(bytes) {
-            let is_whole = self.scan_into_sieve(stop).is_ok();
-            let mut filters = self.sieve.filters.write();
+    pub fn refresh_bloom(&self, bytes: usize, stop: &Interrupt) {
+        let _turn = self.bloom.refresh_turn.lock();
+        if self.bloom.begin_if_due(bytes) {
+            let is_whole = self.scan_into_bloom(stop).is_ok();
+            let mut filters = self.bloom.filters.write();
             // After a fault every key passes, so that whoever needs the one that cannot be read is told.
             let filter = filters
                 .growing
@@ -103,7 +103,7 @@ impl Store {
         }
     }
 
-    fn scan_into_sieve(&self, stop: &Interrupt) -> Result<()> {
+    fn scan_into_bloom(&self, stop: &Interrupt) -> Result<()> {
         let mut options = Reach::Disk.options();
         options.fill_cache(false);
         let mut keys = self.current()?.raw_iterator_cf_opt(self.family(Family::Dedup), options);
@@ -112,10 +112,10 @@ impl Store {
         while keys.valid() {
             stop.check()?;
             while let Some(key) = keys.key().filter(|_| hashes.len() < KEYS_PER_STEP) {
-                hashes.push(self.sieve.hash(key));
+                hashes.push(self.bloom.hash(key));
                 keys.next();
             }
-            self.sieve.filters.write().growing.iter_mut().for_each(|filter| filter.add(&hashes));
+            self.bloom.filters.write().growing.iter_mut().for_each(|filter| filter.add(&hashes));
             hashes.clear();
         }
         keys.status().map_err(from_rocksdb)

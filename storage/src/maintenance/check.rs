@@ -9,7 +9,7 @@ use std::path::Path;
 use super::{Counter, Progress};
 use crate::commit::machine::StateMachine;
 use crate::format::decode;
-use crate::format::entry::{Entry, Header, MessageCounts, Phase, Shelf};
+use crate::format::entry::{Entry, Header, MessageCounts, Phase, Readiness};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::{Family, Key, KeyKind, KeyReader, Span};
 use crate::format::record::Remembered;
@@ -87,7 +87,7 @@ fn each(reader: Reader<'_>, span: &Span, mut each: impl FnMut(&[u8], &[u8]) -> R
 
 fn cross_check(reader: Reader<'_>, report: &mut dyn FnMut(Progress)) -> Read<Census> {
     let machine = StateMachine::load(reader)?;
-    let counts = machine.consumers.values().map(|consumer| consumer.tally.counts);
+    let counts = machine.consumers.values().map(|consumer| consumer.stored.counts);
     let messages = counts.map(|counts| counts.ready + counts.idle()).sum();
     let (mut balance, mut bodies) = (Balance::default(), reader.body_walker()?);
     let mut count = Counter::start("verifying indexes", messages, report);
@@ -122,8 +122,8 @@ impl Balance {
         let address = Address { consumer: KeyReader::new(key).id()?, position: KeyReader::last_position(key)? };
         let owned =
             machine.consumers.contains_key(&address.consumer) || machine.retired.get(&address.consumer) == Some(&false);
-        let shelved = *Key::Entry(entry.shelf(), address).encode() == *key;
-        ensure(owned && shelved, || format!("the entry at {address:?} is misplaced"))?;
+        let is_filed_right = *Key::Entry(entry.readiness(), address).encode() == *key;
+        ensure(owned && is_filed_right, || format!("the entry at {address:?} is misplaced"))?;
         let body = bodies.body(entry.run)?.filter(|body| (entry.places() - body.places()).is_empty());
         let body =
             body.ok_or_else(|| Error::Damaged(format!("the entry at {address:?} names messages that are gone")))?;
@@ -132,9 +132,9 @@ impl Balance {
         for moment in entry.deadlines(entry.places()) {
             self.add(&Key::Timer(moment, address).encode(), 1);
         }
-        for shelf in Shelf::BOTH {
-            for (correlation, _) in body.correlations(entry.places_on(shelf)) {
-                self.add(&Key::Correlation { shelf, correlation, address }.encode(), 1);
+        for readiness in Readiness::BOTH {
+            for (correlation, _) in body.correlations(entry.places_with(readiness)) {
+                self.add(&Key::Correlation { readiness, correlation, address }.encode(), 1);
             }
         }
         for group in &entry.groups {
@@ -156,7 +156,7 @@ impl Balance {
 
     fn settle(mut self, reader: Reader<'_>, machine: &StateMachine) -> Read<()> {
         for (id, consumer) in &machine.consumers {
-            let (stored, counted) = (consumer.tally.counts, self.counts.remove(id).unwrap_or_default());
+            let (stored, counted) = (consumer.stored.counts, self.counts.remove(id).unwrap_or_default());
             let counted = MessageCounts { enqueued: stored.enqueued, dequeued: stored.dequeued, ..counted };
             ensure(stored == counted, || format!("consumer {id} has counters {stored:?} and entries {counted:?}"))?;
         }
