@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::store::working_room_bytes;
 use crate::{Clock, SystemClock};
 
 const KIB: usize = 1 << 10;
@@ -18,6 +17,8 @@ pub const MAX_GID_BYTES: usize = 199;
 pub const MAX_PREPARED: usize = 10_000;
 pub const MAX_TYPE_DEPTH: usize = 16;
 pub(crate) const MAX_TYPE_ATTRIBUTES: usize = 4096;
+/// The most that one of RocksDB's compactions reads. It needs as much free room for its output.
+pub(crate) const MAX_COMPACTION_BYTES: u64 = 384 << 20;
 
 #[derive(Clone)]
 pub struct Config {
@@ -62,6 +63,17 @@ impl Default for Limits {
             free_disk_bytes: working_room_bytes().max(1 << 30),
         }
     }
+}
+
+/// RocksDB's threads for flushes and compactions.
+pub(crate) fn background_jobs() -> u64 {
+    std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8) as u64)
+}
+
+/// What RocksDB may write before it frees anything. A quarter of its jobs flush, and the others compact.
+fn working_room_bytes() -> u64 {
+    let compactions = background_jobs() - (background_jobs() / 4).max(1);
+    (compactions + 1) * MAX_COMPACTION_BYTES
 }
 
 /// Runs before each write to the log, so that a test can slow it, block it or make it fail.

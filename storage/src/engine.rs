@@ -8,7 +8,6 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 
-use crate::commit::machine::{CatalogEffect, Effects, StateMachine};
 use crate::commit::{CommitInbox, Commits, Committer};
 use crate::format::ids::{Id, RunId, RunIds};
 use crate::format::record::{Action, Record, Work};
@@ -21,6 +20,7 @@ use crate::live::guards::Hold;
 use crate::live::locks::{Blocker, Owner, WaitGraph};
 use crate::live::queue::LiveQueue;
 use crate::live::registry::Registry;
+use crate::machine::{CatalogEffect, Effects, StateMachine};
 use crate::maintenance::disk::Reserve;
 use crate::session::prepared::ParkedTransaction;
 use crate::store::Store;

@@ -13,11 +13,11 @@ use crate::format::ids::Id;
 use crate::format::keys::{Family, KeyKind, KeyReader, Span};
 use crate::format::places::Places;
 use crate::format::record::{PreparedWork, Remembered};
+use crate::format::writes::{Verb, Writes};
 use crate::format::{Totals, decode, encode_into};
 use crate::read::message::Receipt;
 use crate::read::pattern::Pattern;
 use crate::store::mark::{HighWaterMark, MARK_FILE};
-use crate::store::writes::{Verb, Writes};
 use crate::{Engine, Error, Grant, Queue, QueueTable, Result, Role, Timestamp, UserType};
 
 const KEY: u8 = 0;

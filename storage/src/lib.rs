@@ -21,6 +21,7 @@
 mod access;
 mod average;
 mod clock;
+mod collections;
 mod commit;
 mod config;
 mod engine;
@@ -30,11 +31,15 @@ pub mod fuzzing;
 mod interrupt;
 mod jobs;
 mod live;
+mod machine;
 mod maintenance;
 mod read;
+mod scan;
 mod session;
 mod stats;
 mod store;
+mod threads;
+mod transaction;
 
 pub use access::Access;
 pub use clock::{Clock, ManualClock, SystemClock};
@@ -47,12 +52,13 @@ pub use format::FORMAT_VERSION;
 pub use format::catalog::{Directions, Queue, QueueChanges, QueueSettings, QueueTable, Subscriber, TableSpec};
 pub use format::entry::Death;
 pub use format::ids::Position;
+pub use format::new_message::NewMessage;
 pub use format::record::PreparedInfo;
 pub use format::roles::{Grant, Privilege, Role, RoleOptions};
 pub use interrupt::Interrupt;
 pub use live::alerts::{Observer, Ready};
 pub use maintenance::Progress;
-pub use maintenance::backup::{Backup, restore};
+pub use maintenance::backup::restore;
 pub use maintenance::check::{Census, check};
 pub use maintenance::disk::Disk;
 pub use maintenance::salvage::{Salvaged, salvage};
@@ -62,20 +68,16 @@ pub use pgaq_common::{
 };
 pub use read::filter::{Bounds, Condition};
 pub use read::message::{Message, MessageState};
-pub use read::scan::{Scan, ScanRequest, View};
+pub use scan::{Scan, ScanRequest, View};
 pub use session::dequeue::Dequeued;
 pub use session::options::{
-    DequeueOptions, EnqueueOptions, Mode, Navigation, NewMessage, PayloadCheck, RuleCompiler, Visibility, Wait,
+    DequeueOptions, EnqueueOptions, Mode, Navigation, PayloadCheck, RuleCompiler, Visibility, Wait,
 };
 pub use session::{Savepoint, Session};
 pub use stats::{ConsumerStats, HoldInfo};
 pub use store::Snapshot;
+pub use store::backups::Backup;
 pub use store::directory::has_store;
 pub use store::mark::MARK_FILE;
 
-type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
-type HashSet<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;
-
-fn has_one_serving_thread() -> bool {
-    tokio::runtime::Handle::current().metrics().num_workers() == 1
-}
+use collections::{HashMap, HashSet};

@@ -6,18 +6,9 @@
 //! - A record that has been handed over cannot be cancelled.
 //! - After a failed write nothing more is answered with success, since memory may be ahead of the disk.
 
-mod adoption;
-mod catalog;
-mod entries;
 pub mod latency;
-pub mod machine;
 mod pacing;
-mod roles;
-mod runs;
-mod transitions;
-mod types;
 mod watchdog;
-mod work;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -27,11 +18,11 @@ use std::time::Instant;
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 use self::latency::Histogram;
-use self::machine::{Applier, StateMachine};
 use self::pacing::{MAX_IN_PLACE_WEIGHT, Pacing};
 use self::watchdog::Watchdog;
 use crate::engine::Core;
 use crate::format::record::{NewRun, PreparedWork, Record, Work};
+use crate::machine::{Applier, StateMachine};
 use crate::store::WRITE_WEIGHT;
 use crate::{Error, Result};
 

@@ -52,7 +52,7 @@ pub struct Gathering {
 
 impl Pacing {
     pub fn new() -> Pacing {
-        let one_thread = crate::has_one_serving_thread();
+        let one_thread = crate::threads::has_one_serving_thread();
         Pacing { commit_time: Average::WARY, expected: 1, batches: 0, one_thread, last_pause: Duration::MAX }
     }
 

@@ -8,9 +8,11 @@ pub mod catalog;
 pub mod entry;
 pub mod ids;
 pub mod keys;
+pub mod new_message;
 pub mod places;
 pub mod record;
 pub mod roles;
+pub mod writes;
 
 use serde::{Deserialize, Serialize};
 

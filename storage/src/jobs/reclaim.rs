@@ -4,9 +4,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::config::MAX_COMPACTION_BYTES;
 use crate::engine::Core;
 use crate::format::keys::Family;
-use crate::store::MAX_COMPACTION_BYTES;
 
 /// The store is quiet if a tick has freed less than this share of what is worth reclaiming, as a divisor.
 const QUIET_DIVISOR: u64 = 16;

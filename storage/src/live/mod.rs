@@ -5,7 +5,6 @@ pub mod budget;
 pub mod guards;
 pub mod lane;
 pub mod locks;
-pub mod pending;
 pub mod queue;
 pub mod registry;
 pub mod trail;

@@ -12,11 +12,11 @@ use super::alerts::Ready;
 use super::lane::Lane;
 use super::locks::Owner;
 use super::waiters::Woken;
-use crate::commit::machine::LaneChange;
 use crate::format::entry::{Entry, MessageCounts, Readiness};
 use crate::format::ids::{Address, Id, Position};
 use crate::format::places::Places;
 use crate::format::record::Consumer;
+use crate::machine::LaneChange;
 use crate::store::reader::{Chunk, Read, Reader};
 use crate::{Directions, Error, HashMap, Name, Queue, Result};
 

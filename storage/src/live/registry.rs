@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::Services;
 use super::queue::LiveQueue;
-use crate::commit::machine::{CatalogEffect, StateMachine};
 use crate::format::ids::Id;
 use crate::format::record::Consumer;
+use crate::machine::{CatalogEffect, StateMachine};
 use crate::{Access, HashMap, Name, Queue, QueueTable, UserType};
 
 #[derive(Default)]

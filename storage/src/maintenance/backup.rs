@@ -7,20 +7,12 @@ use std::time::Duration;
 
 use super::Progress;
 use super::disk::{free_bytes, tree_bytes};
-use crate::store::backups::Backups;
+use crate::store::backups::{Backup, Backups};
 use crate::store::directory::NewStore;
 use crate::{Error, Result, Session};
 
 const REPORT_PERIOD: Duration = Duration::from_millis(500);
 const COPYING: &str = "copying";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Backup {
-    /// Counts from 1 in each directory.
-    pub number: u32,
-    /// The size of its files, shared ones included.
-    pub bytes: u64,
-}
 
 impl Session {
     /// The backup holds all that was acknowledged before the call. An interrupted one goes on to its end unobserved.

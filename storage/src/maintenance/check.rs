@@ -7,12 +7,12 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use super::{Counter, Progress};
-use crate::commit::machine::StateMachine;
 use crate::format::decode;
 use crate::format::entry::{Entry, Header, MessageCounts, Phase, Readiness};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::{Family, Key, KeyKind, KeyReader, Span};
 use crate::format::record::Remembered;
+use crate::machine::StateMachine;
 use crate::store::Store;
 use crate::store::open::Purpose;
 use crate::store::reader::{BodyWalker, Read, Reader};

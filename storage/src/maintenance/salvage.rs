@@ -11,7 +11,6 @@ use serde::de::DeserializeOwned;
 
 use super::check::{Census, verify};
 use super::{Counter, Progress};
-use crate::commit::machine::{Applier, StateMachine};
 use crate::format::body::{Body, Contents, Payload};
 use crate::format::decode;
 use crate::format::entry::{Entry, StoredConsumer};
@@ -19,6 +18,7 @@ use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::{Key, KeyKind, KeyReader, Span};
 use crate::format::places::Places;
 use crate::format::record::{PreparedWork, Remembered};
+use crate::machine::{Applier, StateMachine};
 use crate::store::Store;
 use crate::store::directory::NewStore;
 use crate::store::open::Purpose;

@@ -1,6 +1,5 @@
-//! Reading messages: what a message is to callers, filters on it, and scans of a snapshot.
+//! Reading messages: what a message is to callers, and the filters that pick some.
 
 pub mod filter;
 pub mod message;
 pub mod pattern;
-pub mod scan;

@@ -7,13 +7,13 @@ use super::Session;
 use super::navigation::Navigator;
 use super::options::{DequeueOptions, Mode, Visibility, Wait};
 use super::search::{DEQUEUE, DequeueTarget, MessageSearch};
-use super::transaction::{JournalStep, Transaction, WorkSize};
 use super::waiting::{DequeueCaller, MessageWait, Resumed};
 use crate::access::Readable;
 use crate::engine::Core;
 use crate::format::places::Places;
 use crate::format::record::{Action, Change, Record, Work};
 use crate::read::filter::{Filter, Judge};
+use crate::transaction::{JournalStep, Transaction, WorkSize};
 use crate::{Condition, Error, Interrupt, Message, Name, Result};
 
 /// The outcome of a dequeue, which is undone, with no attempt counted, unless it is confirmed.

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::Session;
-use super::options::{EnqueueOptions, NewMessage, RuleCompiler, Visibility};
-use super::transaction::{JournalStep, Transaction, WorkSize};
+use super::options::{EnqueueOptions, RuleCompiler, Visibility};
 use crate::config::{MAX_DEDUP_KEY_BYTES, MAX_SENDER_BYTES, MAX_SUBSCRIBERS};
 use crate::engine::Core;
 use crate::format::body::BodyBuilder;
@@ -19,9 +18,10 @@ use crate::read::filter::Judge;
 use crate::read::message::MessageSource;
 use crate::read::pattern::check_correlation;
 use crate::store::reader::{Read, Reader};
+use crate::transaction::{JournalStep, Transaction, WorkSize};
 use crate::{
-    Access, Condition, Directions, Error, HashMap, HashSet, Interrupt, Message, MessageId, Name, PayloadType,
-    Privilege, Queue, Result, Timestamp,
+    Access, Condition, Directions, Error, HashMap, HashSet, Interrupt, Message, MessageId, Name, NewMessage,
+    PayloadType, Privilege, Queue, Result, Timestamp,
 };
 
 /// What a message costs beyond its payload and correlation.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Session;
-use super::transaction::WorkSize;
 use crate::engine::Core;
 use crate::format::entry::Entry;
 use crate::format::places::Places;
@@ -15,6 +14,7 @@ use crate::live::locks::Owner;
 use crate::live::queue::LiveQueue;
 use crate::read::message::Receipt;
 use crate::store::reader::{Read, Reader};
+use crate::transaction::WorkSize;
 use crate::{Error, Name, Result};
 
 /// More receipts than this are looked up off the serving threads.

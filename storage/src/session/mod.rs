@@ -11,16 +11,15 @@ mod purge;
 mod roles;
 mod search;
 mod skipped;
-mod transaction;
 mod types;
 mod waiting;
 
 use self::navigation::Navigator;
 use self::options::Visibility;
-use self::transaction::Transaction;
 use crate::format::ids::Id;
 use crate::format::record::Record;
 use crate::live::locks::Owner;
+use crate::transaction::Transaction;
 use crate::{Access, Engine, HashMap, Interrupt, Result, Snapshot, View};
 
 /// A step of a journal, with its hold or key and their indexes.

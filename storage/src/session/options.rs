@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Condition, ConditionError, MessageId, Name, PayloadType, QueueTable};
+use crate::{Condition, ConditionError, MessageId, Name, NewMessage, PayloadType, QueueTable};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Visibility {
@@ -45,36 +45,6 @@ pub enum Wait {
 impl Default for Wait {
     fn default() -> Wait {
         Wait::For(Duration::ZERO)
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct NewMessage<'a> {
-    pub payload: Option<&'a [u8]>,
-    pub priority: i32,
-    pub correlation: Option<&'a str>,
-    pub delay: Duration,
-    pub expiration: Option<Duration>,
-    pub exception_queue: Option<&'a Name>,
-    pub sender: Option<&'a str>,
-    pub dedup_key: Option<&'a str>,
-    /// Empty for the queue's subscribers.
-    pub recipients: &'a [Name],
-}
-
-impl Default for NewMessage<'_> {
-    fn default() -> Self {
-        NewMessage {
-            payload: None,
-            priority: 1,
-            correlation: None,
-            delay: Duration::ZERO,
-            expiration: None,
-            exception_queue: None,
-            sender: None,
-            dedup_key: None,
-            recipients: &[],
-        }
     }
 }
 

@@ -7,8 +7,6 @@ use std::sync::Arc;
 use super::Session;
 use super::navigation::Navigator;
 use super::skipped::Gap;
-use super::transaction::Transaction;
-use crate::commit::machine::StateMachine;
 use crate::config::MAX_PREPARED;
 use crate::engine::Core;
 use crate::format::entry::MessageCounts;
@@ -16,6 +14,8 @@ use crate::format::ids::Id;
 use crate::format::record::{Consumer, PreparedInfo, PreparedWork, Record};
 use crate::live::guards::{Hold, KeyLock};
 use crate::live::locks::Owner;
+use crate::machine::StateMachine;
+use crate::transaction::Transaction;
 use crate::{Error, Result};
 
 /// A prepared transaction in memory. Dropping it lets go of what it holds.

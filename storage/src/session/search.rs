@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use super::navigation::ReadySpan;
 use super::options::Mode;
-use super::transaction::Transaction;
 use crate::access::Readable;
 use crate::engine::Core;
 use crate::format::body::{Body, Contents};
@@ -23,8 +22,9 @@ use crate::live::queue::LiveQueue;
 use crate::live::trail::Trail;
 use crate::read::filter::{Filter, Judge};
 use crate::read::message::MessageSource;
-use crate::read::scan::locate;
+use crate::scan::locate;
 use crate::store::reader::{Chunk, ColdFetch, Reach, Read, Reader};
+use crate::transaction::Transaction;
 use crate::{Directions, Error, Interrupt, Message, MessageId, Queue, Result, Timestamp};
 
 pub const DEQUEUE: Directions = Directions { enqueue: false, dequeue: true };

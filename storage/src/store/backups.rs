@@ -8,13 +8,20 @@ use rocksdb::backup::{BackupEngine, BackupEngineOptions, RestoreOptions};
 use rocksdb::{Env, ErrorKind};
 
 use super::{Store, directory, from_rocksdb};
-use crate::maintenance::backup::Backup;
 use crate::{Error, HashSet, Result};
 
 /// The file that shows a directory to be one of backups, and names their store. It is locked while one is written or read.
 const LOCK_FILE: &str = "pgaq-backups";
 /// Where RocksDB keeps table files, as `<number>_<origin>_<size>.sst`.
 const TABLES_FOLDER: &str = "shared_checksum";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Backup {
+    /// Counts from 1 in each directory.
+    pub number: u32,
+    /// The size of its files, shared ones included.
+    pub bytes: u64,
+}
 
 pub struct Backups {
     engine: BackupEngine,

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::Store;
-use super::writes::{Verb, Writes};
 use crate::format::encode_into;
 use crate::format::keys::Key;
+use crate::format::writes::{Verb, Writes};
 
 /// Only one exists at a time.
 pub struct Batch<'a> {

@@ -16,9 +16,10 @@ use parking_lot::{Mutex, MutexGuard};
 use rocksdb::{DB, WriteOptions};
 use tokio::sync::Notify;
 
+use super::net_effect::net_effect;
 use super::reader::{Reach, Read, ReadError};
-use super::writes::{Writes, net_effect};
 use super::{Store, from_rocksdb};
+use crate::format::writes::Writes;
 use crate::{Error, HashMap, Result};
 
 /// Writing a key costs about as much as this many bytes of value.

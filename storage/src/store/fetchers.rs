@@ -66,7 +66,7 @@ impl Store {
     pub(super) async fn fetch(self: &Arc<Self>, fetch: ColdFetch) -> bool {
         let outcome = {
             let mut state = self.fetchers.0.lock();
-            if state.is_cached_burst() && crate::has_one_serving_thread() {
+            if state.is_cached_burst() && crate::threads::has_one_serving_thread() {
                 drop(state);
                 return self.run_fetch(fetch);
             }

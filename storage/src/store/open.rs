@@ -15,9 +15,9 @@ use super::log::{self, Log};
 use super::mark::HighWaterMark;
 use super::mirror::Mirror;
 use super::reader::Reach;
-use super::writes::{Verb, Writes};
 use super::{Store, caches, directory, fetchers, from_rocksdb, options};
 use crate::format::keys::{Family, Key};
+use crate::format::writes::{Verb, Writes};
 use crate::format::{FORMAT_VERSION, Totals, decode, encode_into};
 use crate::{Error, Result, Tuning};
 

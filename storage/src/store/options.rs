@@ -8,10 +8,10 @@ use rocksdb::{
 
 use super::expiry::DedupExpiry;
 use super::from_rocksdb;
+use crate::config::{MAX_COMPACTION_BYTES, background_jobs};
 use crate::format::keys::Family;
 use crate::{Result, Tuning};
 
-pub const MAX_COMPACTION_BYTES: u64 = 384 << 20;
 const MAX_OPEN_FILES: i32 = 512;
 
 pub fn family_name(family: Family) -> &'static str {
@@ -20,16 +20,6 @@ pub fn family_name(family: Family) -> &'static str {
         Family::Contents => "contents",
         Family::Dedup => "dedup",
     }
-}
-
-fn background_jobs() -> u64 {
-    std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 8) as u64)
-}
-
-/// What RocksDB may write before it frees anything. A quarter of its jobs flush, and the others compact.
-pub fn working_room_bytes() -> u64 {
-    let compactions = background_jobs() - (background_jobs() / 4).max(1);
-    (compactions + 1) * MAX_COMPACTION_BYTES
 }
 
 pub fn open(database: &Options, path: &Path, tuning: &Tuning, expiry: Option<&DedupExpiry>) -> Result<DB> {

@@ -212,7 +212,7 @@ async fn a_lease_that_is_extended_as_it_ends_can_be_acknowledged_at_once() {
         worker.ack(&name("q"), &[&receipt]).await
     });
     barrier.wait();
-    // Left unpolled, the timers keep their hold on what they read as a lapsed lease.
+    // Left unpolled, the timers keep their hold on what they read as an expired lease.
     site.clock.advance(SECOND);
     let mut timers = Box::pin(futures::future::maybe_done(engine.run_due_timers()));
     let _ = futures::poll!(&mut timers);

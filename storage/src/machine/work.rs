@@ -1,6 +1,6 @@
 //! Applying a transaction's work, at once or in two phases.
 
-use super::machine::Applier;
+use super::Applier;
 use crate::format::keys::Key;
 use crate::format::record::{NewKey, PreparedWork, Remembered, Work};
 use crate::{Error, Result};

@@ -1,15 +1,11 @@
-//! A batch's writes as bytes, and what several batches come to.
+//! A batch's writes as bytes, which is how the log holds them.
 //!
 //! A write is its verb, its family, the lengths of its key (two bytes) and value (four), and then those two.
 
-use std::collections::hash_map::Entry;
-
 use bytes::Buf;
-use rocksdb::WriteBatch;
 
-use super::Families;
-use crate::format::keys::Family;
-use crate::{Error, HashMap, Result};
+use super::keys::Family;
+use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verb {
@@ -26,11 +22,11 @@ pub struct Writes {
 }
 
 #[derive(Clone, Copy)]
-struct Write<'a> {
-    verb: Verb,
-    family: Family,
-    key: &'a [u8],
-    value: &'a [u8],
+pub struct Write<'a> {
+    pub verb: Verb,
+    pub family: Family,
+    pub key: &'a [u8],
+    pub value: &'a [u8],
 }
 
 impl Writes {
@@ -69,7 +65,7 @@ impl Writes {
         self.each().map(|write| write.key)
     }
 
-    fn each(&self) -> impl Iterator<Item = Write<'_>> {
+    pub fn each(&self) -> impl Iterator<Item = Write<'_>> {
         let mut rest = &self.bytes[..];
         std::iter::from_fn(move || take_write(&mut rest))
     }
@@ -81,37 +77,4 @@ fn take_write<'a>(bytes: &mut &'a [u8]) -> Option<Write<'a>> {
     let family = *Family::ALL.get(usize::from(head.get_u8()))?;
     let key = bytes.split_off(..usize::from(head.get_u16()))?;
     Some(Write { verb, family, key, value: bytes.split_off(..head.get_u32() as usize)? })
-}
-
-/// One batch with the effect of all these in turn. A key that they insert and then delete is not in it.
-pub fn net_effect(batches: &[Writes], families: Families<'_>) -> WriteBatch {
-    let count = batches.iter().map(|batch| batch.count).sum();
-    let mut places = HashMap::with_capacity_and_hasher(count, Default::default());
-    // For each key: whether it may have existed before, and its last write.
-    let mut fates = Vec::<(bool, Write<'_>)>::with_capacity(count);
-    for write in batches.iter().flat_map(Writes::each) {
-        match places.entry((write.family as u8, write.key)) {
-            Entry::Occupied(place) => fates[*place.get() as usize].1 = write,
-            Entry::Vacant(place) => {
-                place.insert(fates.len() as u32);
-                fates.push((write.verb != Verb::Insert, write));
-            }
-        }
-    }
-    fates.retain(|(existed, last)| *existed || last.verb != Verb::Delete);
-    let bytes = fates.iter().map(|(_, last)| last.key.len() + last.value.len() + 16).sum();
-    let mut net = WriteBatch::with_capacity_bytes(bytes);
-    for (existed, Write { verb, family, key, value }) in fates {
-        let handle = families[family as usize];
-        // A single delete vanishes together with the put that it cancels, but must meet only one.
-        if family == Family::Contents && existed {
-            net.single_delete_cf(handle, key);
-        } else if verb == Verb::Delete {
-            net.delete_cf(handle, key);
-        }
-        if verb != Verb::Delete {
-            net.put_cf(handle, key, value);
-        }
-    }
-    net
 }

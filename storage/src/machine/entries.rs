@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::machine::{Applier, LaneChange, LaneEffect};
+use super::{Applier, LaneChange, LaneEffect};
 use crate::Result;
 use crate::format::body::Body;
 use crate::format::entry::{Entry, Phase, Readiness};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::machine::{Applier, CatalogEffect};
+use super::{Applier, CatalogEffect};
 use crate::config::{MAX_TYPE_ATTRIBUTES, MAX_TYPE_DEPTH};
 use crate::format::keys::Key;
 use crate::{Error, Name, Result, Role, UserType};

@@ -1,94 +1,28 @@
-//! Scans of a queue table as of a snapshot, with the caller's own uncommitted work laid over it.
+//! The entries of one queue, in the order that a scan shows them.
 //!
 //! A queue's entries lie under each of its consumers, the ready ones apart from the idle ones. A scan merges them by position, which puts
 //! rows in dequeue order and brings the claims on one message together. A deep queue with a few priorities is read in
 //! commit order instead, because dequeue order would read each run once per priority.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::message::{Message, MessageSource};
-use crate::engine::Core;
-use crate::format::body::Body;
+use super::{ScanRequest, View};
 use crate::format::decode;
-use crate::format::entry::{Entry, Phase, Readiness, StoredConsumer};
+use crate::format::entry::{Entry, Readiness, StoredConsumer};
 use crate::format::ids::{Address, Position, UNCOMMITTED};
 use crate::format::keys::{KeyReader, Span};
-use crate::format::places::Places;
 use crate::format::record::Consumer;
-use crate::live::pending::{OwnWork, PendingRun};
-use crate::store::Snapshot;
-use crate::store::reader::{BodyWalker, Chunk, Read, Reader};
-use crate::{Access, MessageId, Name, Privilege, Queue, QueueTable, Result, Role};
+use crate::store::reader::{Chunk, Read, Reader};
+use crate::transaction::pending::PendingRun;
+use crate::{MessageId, Queue};
 
 /// Entries read ahead, over all of a queue's consumers.
 const READ_AHEAD: usize = 512;
 /// From this many messages on, and with at most so many priorities, a queue is read in commit order.
 const DEEP_MESSAGES: u64 = 10_000;
 const MAX_MERGED_PRIORITIES: usize = 128;
-/// A batch ends once its messages keep this much in memory.
-const BATCH_BYTES: usize = 8 << 20;
-
-/// What one query reads.
-#[derive(Clone)]
-pub struct View {
-    pub(crate) core: Arc<Core>,
-    pub(crate) access: Access,
-    pub(crate) snapshot: Snapshot,
-    pub(crate) own: Arc<OwnWork>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct ScanRequest {
-    /// A row for each message and consumer. Otherwise a message shows once, as its least advanced consumer has it.
-    pub per_consumer: bool,
-    pub queue: Option<Name>,
-    pub id: Option<MessageId>,
-    /// Compared whole, not as a pattern.
-    pub correlation: Option<String>,
-    pub payloads: bool,
-    /// Begins here, and goes in dequeue order.
-    pub from: Option<Position>,
-    /// A hint, like the next: other rows may come too. With `per_consumer`, only this consumer's rows are wanted.
-    pub consumer: Option<Name>,
-    /// Ready messages are not wanted.
-    pub idle_only: bool,
-}
-
-impl View {
-    pub fn access(&self) -> &Access {
-        &self.access
-    }
-
-    /// It leaves out what the role may not read, and fails if the role loses a right that it relied on.
-    pub fn scan(&self, table: &QueueTable, request: ScanRequest) -> Scan {
-        let queues = self.core.registry.read().queues_of(table);
-        self.scan_queues(queues.iter().map(|queue| queue.definition()).collect(), request)
-    }
-
-    pub(crate) fn scan_queues(&self, mut queues: Vec<Arc<Queue>>, request: ScanRequest) -> Scan {
-        let may_read = |queue: &Arc<Queue>| self.access.may(Privilege::Dequeue, queue);
-        let granted: Vec<_> = queues.iter().filter(|queue| may_read(queue)).cloned().collect();
-        queues.retain(|queue| request.queue.as_ref().is_none_or(|name| *name == queue.name));
-        queues.retain(|queue| may_read(queue) || queue.exception && !granted.is_empty());
-        queues.sort_by_key(|queue| queue.exception);
-        Scan { view: self.clone(), request, role: None, granted, queues: queues.into(), merge: None, rows: Vec::new() }
-    }
-}
-
-pub struct Scan {
-    view: View,
-    request: ScanRequest,
-    /// The role as it was when it last had DEQUEUE on all of `granted`.
-    role: Option<Arc<Role>>,
-    granted: Vec<Arc<Queue>>,
-    queues: VecDeque<Arc<Queue>>,
-    merge: Option<Merge>,
-    /// Read, and not handed out yet.
-    rows: Vec<Message>,
-}
-
 /// One consumer's ready entries, or its idle ones.
 struct Feed {
     consumer: Arc<Consumer>,
@@ -97,57 +31,18 @@ struct Feed {
     queued: usize,
 }
 
-struct Merge {
-    queue: Arc<Queue>,
+pub struct Merge {
+    pub queue: Arc<Queue>,
     feeds: Vec<Feed>,
     by_commit: bool,
     /// By commit or zero, position and feed. Every feed that has more to read has an entry here.
     next: BTreeMap<(u64, Position, usize), Arc<Entry>>,
 }
 
-type ConsumerEntry = (Arc<Consumer>, Arc<Entry>);
-
-impl Scan {
-    /// Empty at the end.
-    pub async fn next_batch(&mut self, max_messages: usize) -> Result<Vec<Message>> {
-        let role = self.view.access.existing()?;
-        if self.role.replace(role.clone()).is_none_or(|before| !Arc::ptr_eq(&before, &role)) {
-            self.granted.iter().try_for_each(|queue| role.check(Privilege::Dequeue, queue))?;
-        }
-        let (wanted, view) = (max_messages.max(1), self.view.clone());
-        if self.rows.len() < wanted && (self.merge.is_some() || !self.queues.is_empty()) {
-            view.core.services.store.read_slowly(|reader| self.fill(reader, &view, &role, wanted)).await?;
-        }
-        let rest = self.rows.split_off(wanted.min(self.rows.len()));
-        Ok(std::mem::replace(&mut self.rows, rest))
-    }
-
-    fn fill(&mut self, latest: Reader<'_>, view: &View, role: &Role, wanted: usize) -> Read<()> {
-        let reader = latest.at(&view.snapshot);
-        let mut rows =
-            RowReader { view, request: &self.request, latest, reader, bodies: reader.body_walker()?, bytes: 0 };
-        let mut claims = Vec::new();
-        while self.rows.len() < wanted && (rows.bytes < BATCH_BYTES || self.rows.is_empty()) {
-            let Some(merge) = &mut self.merge else {
-                let Some(queue) = self.queues.pop_front() else { break };
-                self.merge = Some(Merge::start(reader, view, queue, &self.request)?);
-                continue;
-            };
-            match merge.pop(reader, &self.request, &mut claims)? {
-                // The entries at one position have one origin.
-                Some(_) if merge.queue.exception && !role.may_read(&merge.queue, &claims[0].1) => {}
-                Some(_)
-                    if self.request.idle_only && claims.iter().all(|(_, entry)| entry.ready() == entry.places()) => {}
-                Some(position) => rows.read(&merge.queue, position, &claims, &mut self.rows)?,
-                None => self.merge = None,
-            }
-        }
-        Ok(())
-    }
-}
+pub type ConsumerEntry = (Arc<Consumer>, Arc<Entry>);
 
 impl Merge {
-    fn start(reader: Reader<'_>, view: &View, queue: Arc<Queue>, request: &ScanRequest) -> Read<Merge> {
+    pub fn start(reader: Reader<'_>, view: &View, queue: Arc<Queue>, request: &ScanRequest) -> Read<Merge> {
         let mut merge = Merge { queue, feeds: Vec::new(), by_commit: false, next: BTreeMap::new() };
         let range = match request.id {
             Some(id) => locate(reader, &merge.queue, id)?,
@@ -253,7 +148,7 @@ impl Merge {
     }
 
     /// Puts every consumer's entry at the next position in `claims`.
-    fn pop(
+    pub fn pop(
         &mut self,
         reader: Reader<'_>,
         request: &ScanRequest,
@@ -282,79 +177,4 @@ pub fn locate(reader: Reader<'_>, queue: &Queue, id: MessageId) -> Read<Option<R
     let priority = body.properties(id.place()).map(|properties| properties.priority);
     let at = |priority, sequence| Position::new(queue.table.sort_priority(priority), sequence);
     Ok(priority.map(|priority| at(priority, header.sequence)..at(priority, header.sequence + 1)))
-}
-
-struct RowReader<'a> {
-    view: &'a View,
-    request: &'a ScanRequest,
-    /// The caller's own runs may have been staged after the snapshot.
-    latest: Reader<'a>,
-    reader: Reader<'a>,
-    bodies: BodyWalker<'a>,
-    bytes: usize,
-}
-
-impl RowReader<'_> {
-    fn read(
-        &mut self,
-        queue: &Arc<Queue>,
-        position: Position,
-        claims: &[ConsumerEntry],
-        rows: &mut Vec<Message>,
-    ) -> Read<()> {
-        let own = position.uncommitted_run().and_then(|index| self.view.own.runs.get(index));
-        let unwritten = own.and_then(PendingRun::contents);
-        let reader = if own.is_some() { self.latest } else { self.reader };
-        let body = match (&unwritten, own) {
-            (Some(contents), _) => Some(contents.body.clone()),
-            (None, Some(run)) => reader.body(run.summary.id)?,
-            (None, None) => self.bodies.body(claims[0].1.run)?,
-        };
-        let Some(body) = body else { return Ok(()) };
-        self.bytes += body.memory_bytes();
-
-        let first_row = rows.len();
-        let mut wanted = self.wanted(&body);
-        let every_claim = self.request.per_consumer || claims.len() == 1;
-        let ranks: &[Option<u8>] = if every_claim { &[None] } else { &[Some(0), Some(1), Some(2)] };
-        for rank in ranks {
-            for (consumer, entry) in claims {
-                let removed = self.view.own.taken(Address { consumer: consumer.id, position }).removed;
-                let places = entry.places_where(|state| rank.is_none_or(|rank| rank == progress(state.phase)));
-                let places = (places & wanted) - removed;
-                if places.is_empty() {
-                    continue;
-                }
-                if !every_claim {
-                    wanted -= places;
-                }
-                let (queue, consumer, entry, body) = (queue.clone(), consumer.clone(), entry.clone(), body.clone());
-                let with_payloads = self.request.payloads;
-                let source = MessageSource { queue, consumer, position, entry, body, with_payloads, lease_token: None };
-                source.read(reader, places, unwritten.as_ref(), rows)?;
-            }
-        }
-        if claims.len() > 1 {
-            rows[first_row..].sort_by_key(Message::place);
-        }
-        if self.request.payloads {
-            self.bytes += rows[first_row..].iter().map(|row| body.payload_bytes(row.place())).sum::<usize>();
-        }
-        Ok(())
-    }
-
-    fn wanted(&self, body: &Body) -> Places {
-        let places = self.request.id.map_or(Places::ALL, |id| Places::one(id.place()));
-        let Some(correlation) = self.request.correlation.as_deref() else { return places };
-        (places & body.places()).iter().filter(|place| body.correlation(*place) == Some(correlation)).collect()
-    }
-}
-
-/// How far from ready a message is for a consumer.
-fn progress(phase: Phase) -> u8 {
-    match phase {
-        Phase::Ready { .. } | Phase::Leased { .. } => 0,
-        Phase::Waiting { .. } => 1,
-        Phase::Processed { .. } => 2,
-    }
 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::machine::Applier;
+use super::Applier;
 use crate::format::Totals;
 use crate::format::body::Contents;
 use crate::format::entry::{Entry, Header, Phase, StoredConsumer};

@@ -12,7 +12,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::machine::Applier;
+use super::Applier;
 use crate::format::entry::{Death, Entry, Origin, Phase, PlaceState};
 use crate::format::ids::{Address, Position};
 use crate::format::places::Places;

@@ -3,10 +3,13 @@
 //! A savepoint is a length of the journal. Rolling back undoes the steps beyond it, last first, and the rest of
 //! this struct is only an index of the steps that remain.
 
+pub mod pending;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use self::pending::{OwnWork, PendingRun, TakenPlaces};
 use crate::engine::Core;
 use crate::format::body::{BodyBuilder, Contents};
 use crate::format::entry::Entry;
@@ -16,7 +19,6 @@ use crate::format::record::{Action, Change, NewKey, Record, Work};
 use crate::live::budget::Share;
 use crate::live::guards::{Hold, KeyLock, Membership};
 use crate::live::locks::Owner;
-use crate::live::pending::{OwnWork, PendingRun, TakenPlaces};
 use crate::live::queue::{LiveQueue, QueueState};
 use crate::{Clock, Error, HashMap, Limits, MessageId, Name, Result, Timestamp};
 

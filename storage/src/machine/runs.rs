@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::machine::Applier;
+use super::Applier;
 use crate::format::body::{Body, Contents};
 use crate::format::entry::Header;
 use crate::format::ids::{Address, Id, Position, RunId};

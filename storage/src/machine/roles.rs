@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::machine::{Applier, CatalogEffect};
+use super::{Applier, CatalogEffect};
 use crate::format::ids::Id;
 use crate::format::keys::Key;
 use crate::format::record::{Privileges, RoleEdit};
