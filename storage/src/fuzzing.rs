@@ -15,9 +15,9 @@ use crate::format::places::Places;
 use crate::format::record::{PreparedWork, Remembered};
 use crate::format::writes::{Verb, Writes};
 use crate::format::{Totals, decode, encode_into};
+use crate::log::mark::{HighWaterMark, MARK_FILE};
 use crate::read::message::Receipt;
 use crate::read::pattern::Pattern;
-use crate::store::mark::{HighWaterMark, MARK_FILE};
 use crate::{Engine, Error, Grant, Queue, QueueTable, Result, Role, Timestamp, UserType};
 
 const KEY: u8 = 0;
@@ -38,8 +38,7 @@ pub fn samples(engine: &Engine, scratch: &Path) -> Result<Vec<Vec<u8>>> {
     samples.push(sample(WRITES, &writes.bytes));
     for family in Family::ALL {
         let both = |key: &[u8], value: &[u8]| Ok([sample(KEY, key), sample(key[0], value)]);
-        samples
-            .extend(engine.core().services.store.reader().collect(&Span::family(family), usize::MAX, both)?.concat());
+        samples.extend(engine.store().reader().collect(&Span::family(family), usize::MAX, both)?.concat());
     }
     Ok(samples)
 }

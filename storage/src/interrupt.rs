@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::time::Duration;
 
 use tokio::sync::Notify;
 
@@ -50,6 +51,11 @@ impl Interrupt {
             why = self.fired() => Err(Error::Interrupted(why)),
             value = future => Ok(value),
         }
+    }
+
+    /// Fails at once if the interrupt fires.
+    pub(crate) async fn sleep(&self, duration: Duration) -> Result<()> {
+        self.unless_fired(tokio::time::sleep(duration)).await
     }
 
     fn reason(&self) -> Option<Interruption> {

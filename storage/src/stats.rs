@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::cache::CachedStore;
+use crate::cache::reader::{Read, Reader};
 use crate::format::entry::{Entry, Phase, Readiness};
 use crate::format::ids::Position;
 use crate::format::places::Places;
@@ -10,7 +12,6 @@ use crate::format::record::Consumer;
 use crate::jobs::STEP_MESSAGES;
 use crate::live::lane::Lane;
 use crate::live::queue::LiveQueue;
-use crate::store::reader::{Read, Reader};
 use crate::{Access, Engine, MessageId, Name, Privilege, Queue, Result, Timestamp};
 
 /// The oldest ready message is sought at the head of this many priorities.
@@ -47,18 +48,22 @@ pub struct HoldInfo {
 
 impl Engine {
     fn live_queues(&self, queues: &[Arc<Queue>], is_wanted: impl Fn(&Queue) -> bool) -> Vec<Arc<LiveQueue>> {
-        queues.iter().filter(|queue| is_wanted(queue)).filter_map(|queue| self.core().queue_by_id(queue.id)).collect()
+        queues
+            .iter()
+            .filter(|queue| is_wanted(queue))
+            .filter_map(|queue| self.registry().queue_by_id(queue.id))
+            .collect()
     }
 
     /// A row for each queue and consumer, and one with no consumer for a queue that has none yet.
     pub async fn stats(&self, access: &Access, queues: &[Arc<Queue>]) -> Result<Vec<ConsumerStats>> {
-        self.core().settled().await;
+        self.commits().settled(self.store()).await;
         let mut rows = Vec::new();
         for queue in self.live_queues(queues, |queue| access.may_see(queue)) {
             let first = rows.len();
             for (consumer, mut row) in counted(&queue) {
                 if row.ready > 0 && queue.refill(&consumer).await.is_ok() {
-                    let oldest = self.core().services.store.read(|reader| oldest_ready(reader, &queue, &consumer));
+                    let oldest = self.store().read(|reader| oldest_ready(reader, &queue, &consumer));
                     row.oldest_ready_age = oldest.await.ok().flatten().map(|since| self.clock().now().since(since));
                 }
                 rows.push(row);
@@ -82,17 +87,17 @@ impl Engine {
     pub async fn leases(&self, access: &Access, queues: &[Arc<Queue>]) -> Result<Vec<HoldInfo>> {
         let mut rows = Vec::new();
         for queue in self.live_queues(queues, |queue| access.may(Privilege::Dequeue, queue)) {
-            add_leases(&queue, usize::MAX, &mut rows).await?;
+            add_leases(self.store(), &queue, usize::MAX, &mut rows).await?;
         }
         Ok(rows)
     }
 
     /// The first of one queue's holds and leases.
     pub async fn holds_of(&self, access: &Access, queue: &Name, limit: usize) -> Result<Vec<HoldInfo>> {
-        let queue = self.core().queue(queue)?;
+        let queue = self.registry().queue(queue)?;
         access.check(Privilege::Dequeue, &queue.definition())?;
         let mut rows = list_holds(&queue, limit);
-        add_leases(&queue, limit, &mut rows).await?;
+        add_leases(self.store(), &queue, limit, &mut rows).await?;
         rows.truncate(limit);
         Ok(rows)
     }
@@ -118,12 +123,12 @@ fn list_holds(queue: &LiveQueue, limit: usize) -> Vec<HoldInfo> {
 }
 
 /// Stops once there are about `limit` rows.
-async fn add_leases(queue: &LiveQueue, limit: usize, rows: &mut Vec<HoldInfo>) -> Result<()> {
+async fn add_leases(store: &CachedStore, queue: &LiveQueue, limit: usize, rows: &mut Vec<HoldInfo>) -> Result<()> {
     let leasing = |lane: &Lane| (lane.counts.leased > 0).then(|| (lane.consumer.clone(), lane.counts.leased));
     let consumers: Vec<_> = queue.lock().lanes.values().filter_map(leasing).collect();
     for (consumer, leased) in consumers {
         let wanted = limit.saturating_sub(rows.len()).min(leased as usize);
-        queue.services.store.read_slowly(|reader| list_leases(reader, queue, &consumer, wanted, rows)).await?;
+        store.read_slowly(|reader| list_leases(reader, queue, &consumer, wanted, rows)).await?;
     }
     Ok(())
 }

@@ -12,6 +12,19 @@ use crate::Timestamp;
 /// The only consumer of a single-consumer queue has the queue's id.
 pub type Id = u64;
 
+/// Hands out each [`Id`] once.
+pub struct IdCounter(AtomicU64);
+
+impl IdCounter {
+    pub fn after(last: Id) -> IdCounter {
+        IdCounter(AtomicU64::new(last))
+    }
+
+    pub fn next(&self) -> Id {
+        self.0.fetch_add(1, Ordering::Relaxed) + 1
+    }
+}
+
 /// Makes run ids from the time and a counter. The counter starts at random, so ids stay unique even if the clock
 /// is set back across a restart.
 pub struct RunIds {

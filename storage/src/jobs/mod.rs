@@ -1,66 +1,56 @@
-//! Background work. A job changes what is stored only through records, a bounded step at a time. Compactions and
-//! scans run on threads that serve no connection.
+//! An engine's background work. A job changes what is stored only through records, a bounded step at a time. Long reads
+//! run on threads that serve no connection.
+//!
+//! The tasks that the log and the store need even without an engine are in `crate::storage`.
 
-pub mod dedup;
-pub mod reclaim;
 pub mod sweep;
 pub mod timers;
 pub mod trim;
-mod upkeep;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::task::JoinSet;
-
-use crate::engine::Core;
-use crate::{Error, Result};
+use self::sweep::Sweeper;
+use self::timers::Timers;
+use self::trim::Trimmer;
+use crate::cache::CachedStore;
+use crate::tasks::TaskGroup;
+use crate::{Interrupt, Result};
 
 /// Messages that one step of a long job touches, so that others' commits are never far behind it.
 pub const STEP_MESSAGES: usize = 1024;
-const TICK: Duration = Duration::from_secs(1);
+/// How often the Bloom filter is asked whether it is crowded. A crowded one is only slower, so there is no hurry.
+const BLOOM_PERIOD: Duration = Duration::from_secs(30);
 
-/// Starts every job. They end when the engine stops.
-pub fn start(core: &Arc<Core>, tasks: &mut JoinSet<()>) {
-    spawn(core, tasks, |core| async move { upkeep::apply(&core).await });
-    spawn(core, tasks, |core| async move { upkeep::flush(&core).await });
-    spawn(core, tasks, |core| async move { timers::run(&core).await });
-    spawn(core, tasks, |core| async move { sweep::run(&core).await });
-    spawn(core, tasks, |core| async move {
-        loop {
-            tick(&core).await?;
-            core.reserve.measure();
-            trim::run_due(&core).await?;
-            reclaim::run_if_quiet(&core);
-        }
-    });
-    spawn(core, tasks, |core| async move { dedup::run(&core).await });
-    spawn(core, tasks, |core| async move {
-        let store = &core.services.store;
-        let mut synced = store.syncs();
-        loop {
-            tick(&core).await?;
-            if std::mem::replace(&mut synced, store.syncs()) != synced {
-                tokio::task::block_in_place(|| store.sync_mark())?;
-            }
-        }
-    });
+pub struct Jobs {
+    pub timers: Arc<Timers>,
+    pub sweeper: Arc<Sweeper>,
+    pub trimmer: Arc<Trimmer>,
+    /// For its Bloom filter.
+    pub store: Arc<CachedStore>,
 }
 
-async fn tick(core: &Core) -> Result<()> {
-    core.stop.unless_fired(tokio::time::sleep(TICK)).await
+impl Jobs {
+    pub fn start(&self, tasks: &mut TaskGroup) {
+        tasks.spawn(|stop| self.timers.clone().run(stop));
+        tasks.spawn(|stop| self.sweeper.clone().run(stop));
+        tasks.spawn(|stop| self.trimmer.clone().run(stop));
+        tasks.spawn(|stop| keep_bloom_fresh(self.store.clone(), stop));
+    }
+
+    /// Returns once each job has done all that is due by the clock.
+    pub async fn run_due(&self, stop: &Interrupt) -> Result<()> {
+        self.timers.run_due(stop).await?;
+        self.sweeper.run_due(stop).await?;
+        self.trimmer.run_due(stop).await?;
+        tokio::task::block_in_place(|| self.store.refresh_bloom(stop));
+        Ok(())
+    }
 }
 
-fn spawn<F>(core: &Arc<Core>, tasks: &mut JoinSet<()>, job: impl FnOnce(Arc<Core>) -> F)
-where
-    F: Future<Output = Result<()>> + Send + 'static,
-{
-    let (job, core) = (job(core.clone()), core.clone());
-    tasks.spawn(async move {
-        match job.await {
-            Ok(()) | Err(Error::Interrupted(_) | Error::Closed | Error::Failed(_)) => {}
-            // Going on without a job would silently leave messages delayed or unexpired.
-            Err(error) => core.commits.fail(error),
-        }
-    });
+async fn keep_bloom_fresh(store: Arc<CachedStore>, stop: Interrupt) -> Result<()> {
+    loop {
+        tokio::task::block_in_place(|| store.refresh_bloom(&stop));
+        stop.sleep(BLOOM_PERIOD).await?;
+    }
 }

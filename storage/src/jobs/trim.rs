@@ -1,22 +1,33 @@
 //! Rewrites idle runs of which little is left, so that one straggler does not keep a hundred payloads on disk.
 //!
-//! Candidates are known only in memory. One that is forgotten costs space until its last message goes.
+//! Such runs are known only in memory. One that is forgotten costs space until its last message goes.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::engine::Core;
+use crate::commit::Commits;
 use crate::format::ids::{Id, RunId};
 use crate::format::record::Record;
-use crate::{HashMap, Result, Timestamp};
+use crate::{Clock, HashMap, Interrupt, Result, Timestamp};
 
-const MAX_CANDIDATES: usize = 65_536;
+/// Bounds this job's memory. Runs beyond it are not noted.
+const MAX_SPARSE_RUNS: usize = 65_536;
+/// The committer reads the body of each, so a step is about a megabyte of reading.
 const RUNS_PER_STEP: usize = 32;
+const PERIOD: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
-pub struct SparseRuns(Mutex<HashMap<RunId, SparseRun>>);
+pub struct Trimmer {
+    clock: Arc<dyn Clock>,
+    commits: Arc<Commits>,
+    /// A run that is still being consumed will soon be freed whole, and a rewrite would be wasted.
+    idle_time: Duration,
+    sparse_runs: Mutex<HashMap<RunId, SparseRun>>,
+}
 
+/// A run that has lost some of its places.
 #[derive(Default)]
 struct SparseRun {
     changed_at: Timestamp,
@@ -24,34 +35,47 @@ struct SparseRun {
     claimants: BTreeSet<(Id, Id)>,
 }
 
-impl SparseRuns {
-    pub fn note(&self, thinned: &[(RunId, Id, Id)], freed: &[RunId], now: Timestamp) {
-        let mut candidates = self.0.lock();
+impl Trimmer {
+    pub fn new(clock: Arc<dyn Clock>, commits: Arc<Commits>, idle_time: Duration) -> Trimmer {
+        Trimmer { clock, commits, idle_time, sparse_runs: Mutex::default() }
+    }
+
+    /// Takes in the runs that a batch has left with fewer places, and those that it has freed.
+    pub fn note_batch(&self, thinned: &[(RunId, Id, Id)], freed: &[RunId]) {
+        let now = self.clock.now();
+        let mut sparse_runs = self.sparse_runs.lock();
         for &(run, consumer, origin) in thinned {
-            if candidates.len() < MAX_CANDIDATES || candidates.contains_key(&run) {
-                let candidate = candidates.entry(run).or_default();
-                candidate.changed_at = now;
-                candidate.claimants.insert((consumer, origin));
+            if sparse_runs.len() < MAX_SPARSE_RUNS || sparse_runs.contains_key(&run) {
+                let sparse = sparse_runs.entry(run).or_default();
+                sparse.changed_at = now;
+                sparse.claimants.insert((consumer, origin));
             }
         }
         for run in freed {
-            candidates.remove(run);
+            sparse_runs.remove(run);
         }
     }
-}
 
-pub async fn run_due(core: &Core) -> Result<()> {
-    let now = core.clock.now();
-    let idle =
-        |_: &RunId, candidate: &mut SparseRun| now.since(candidate.changed_at) >= core.services.tuning.trim_after;
-    let due: Vec<_> = core.sparse_runs.0.lock().extract_if(idle).collect();
-    for step in due.chunks(RUNS_PER_STEP) {
-        core.stop.check()?;
-        let mut trims = Vec::new();
-        for (run, SparseRun { claimants, .. }) in step {
-            trims.push(core.commits.commit(Record::Trim { run: *run, claimants: claimants.iter().copied().collect() }));
+    pub async fn run(self: Arc<Self>, stop: Interrupt) -> Result<()> {
+        loop {
+            stop.sleep(PERIOD).await?;
+            self.run_due(&stop).await?;
         }
-        futures::future::try_join_all(trims).await?;
     }
-    Ok(())
+
+    pub async fn run_due(&self, stop: &Interrupt) -> Result<()> {
+        let now = self.clock.now();
+        let is_idle = |_: &RunId, sparse: &mut SparseRun| now.since(sparse.changed_at) >= self.idle_time;
+        let due: Vec<_> = self.sparse_runs.lock().extract_if(is_idle).collect();
+        for step in due.chunks(RUNS_PER_STEP) {
+            stop.check()?;
+            let mut trims = Vec::new();
+            for (run, SparseRun { claimants, .. }) in step {
+                let claimants = claimants.iter().copied().collect();
+                trims.push(self.commits.commit(Record::Trim { run: *run, claimants }));
+            }
+            futures::future::try_join_all(trims).await?;
+        }
+        Ok(())
+    }
 }

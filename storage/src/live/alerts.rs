@@ -1,8 +1,10 @@
 //! Telling the server which messages have become ready.
 
+use std::sync::{Arc, OnceLock};
+
+use crate::cache::CachedStore;
 use crate::format::entry::Entry;
 use crate::format::places::Places;
-use crate::store::Store;
 use crate::{Access, MessageId, Name, Queue};
 
 pub trait Observer: Send + Sync {
@@ -10,9 +12,12 @@ pub trait Observer: Send + Sync {
     fn messages_ready(&self, ready: &Ready<'_>);
 }
 
+/// Empty until the server has started, which is after the queues are loaded.
+pub type ObserverSlot = OnceLock<Arc<dyn Observer>>;
+
 /// Messages that have become ready for one consumer.
 pub struct Ready<'a> {
-    pub(super) store: &'a Store,
+    pub(super) store: &'a CachedStore,
     pub(super) queue: &'a Queue,
     pub(super) consumer: Option<&'a Name>,
     pub(super) entry: &'a Entry,

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::lane::{Holder, Lane};
 use super::locks::{Blocker, Owner};
 use super::queue::{LiveQueue, QueueState};
+use crate::cache::reader::{Reach, Read, Reader};
 use crate::format::entry::Entry;
 use crate::format::ids::{Address, Position};
 use crate::format::places::Places;
 use crate::format::record::{Action, Change};
-use crate::store::reader::{Reach, Read, Reader};
 use crate::{Directions, Timestamp};
 
 /// Places that nobody else may take or change.

@@ -16,25 +16,39 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::Services;
-use super::budget::Share;
 use super::locks::Owner;
+use super::soft_limit::{Share, SoftLimit};
 use super::trail::Trail;
 use super::waiters::Waiters;
+use crate::cache::reader::Chunk;
 use crate::format::entry::{Entry, MessageCounts, Phase};
-use crate::format::ids::Position;
+use crate::format::ids::{IdCounter, Position};
 use crate::format::places::Places;
 use crate::format::record::Consumer;
 use crate::read::filter::FilterKey;
-use crate::store::reader::Chunk;
-use crate::{HashMap, Timestamp};
+use crate::{HashMap, Timestamp, Tuning};
 
-/// Entries that a window or a list of arrivals keeps however tight the shared budget is.
+/// Entries that a window or a list of arrivals keeps however tight the shared limit is.
 const MIN_KEPT: usize = 16;
 const MAX_SHARED_TRAILS: usize = 4096;
 const MAX_SHARED_KNOWN: usize = 64;
 /// A shared trail and its filter take about as much memory as this many entries.
 const TRAIL_ENTRIES: usize = 8;
+
+/// What making a lane takes. All queues share one.
+pub struct LaneFactory {
+    /// For a consumer that is named for the first time.
+    pub ids: Arc<IdCounter>,
+    window_entries: usize,
+    all_windows: Arc<SoftLimit>,
+}
+
+impl LaneFactory {
+    pub fn new(ids: Arc<IdCounter>, tuning: &Tuning) -> LaneFactory {
+        let all_windows = SoftLimit::new(tuning.total_window_entries);
+        LaneFactory { ids, window_entries: tuning.window_entries, all_windows }
+    }
+}
 
 pub struct Lane {
     pub consumer: Arc<Consumer>,
@@ -83,7 +97,7 @@ impl Held {
 }
 
 impl Lane {
-    pub fn new(consumer: Arc<Consumer>, counts: MessageCounts, newest: u64, services: &Services) -> Lane {
+    pub fn new(consumer: Arc<Consumer>, counts: MessageCounts, newest: u64, factory: &LaneFactory) -> Lane {
         Lane {
             consumer,
             counts,
@@ -98,8 +112,8 @@ impl Lane {
             releases: 0,
             recent_arrivals: None,
             trails: HashMap::default(),
-            capacity: services.tuning.window_entries,
-            share: Share::new(&services.windows),
+            capacity: factory.window_entries,
+            share: Share::new(&factory.all_windows),
         }
     }
 

@@ -7,17 +7,18 @@ use std::sync::Arc;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 
-use super::Services;
-use super::alerts::Ready;
-use super::lane::Lane;
+use super::alarm::Alarm;
+use super::alerts::{ObserverSlot, Ready};
+use super::lane::{Lane, LaneFactory};
 use super::locks::Owner;
 use super::waiters::Woken;
+use crate::cache::CachedStore;
+use crate::cache::reader::{Chunk, Read, Reader};
 use crate::format::entry::{Entry, MessageCounts, Readiness};
 use crate::format::ids::{Address, Id, Position};
 use crate::format::places::Places;
 use crate::format::record::Consumer;
 use crate::machine::LaneChange;
-use crate::store::reader::{Chunk, Read, Reader};
 use crate::{Directions, Error, HashMap, Name, Queue, Result};
 
 /// Lanes that a queue has before it first looks for unused ones.
@@ -25,8 +26,10 @@ const MIN_LANES_TO_PRUNE: usize = 64;
 
 pub struct LiveQueue {
     pub id: Id,
-    pub services: Arc<Services>,
     state: Mutex<QueueState>,
+    store: Arc<CachedStore>,
+    alarm: Arc<Alarm>,
+    observer: Arc<ObserverSlot>,
 }
 
 pub struct QueueState {
@@ -42,6 +45,7 @@ pub struct QueueState {
     consumer_ids: HashMap<Name, Id>,
     tickets: u64,
     prune_at: usize,
+    factory: Arc<LaneFactory>,
 }
 
 /// Places that have become available, on their way to the observer.
@@ -87,7 +91,7 @@ impl QueueState {
 
     /// Anyone may be named as a recipient, so a name that is new gets an empty lane. It lasts at least as long as
     /// the returned reference.
-    pub fn consumer(&mut self, name: Option<&Name>, services: &Services) -> Result<Arc<Consumer>> {
+    pub fn consumer(&mut self, name: Option<&Name>) -> Result<Arc<Consumer>> {
         let queue = &self.definition;
         let id = match (name, queue.has_named_consumers()) {
             _ if self.dropped => return Err(Error::NoSuchQueue(queue.name.clone())),
@@ -100,22 +104,20 @@ impl QueueState {
             return Ok(lane.consumer.clone());
         }
         self.prune_lanes();
-        let consumer = Consumer { id: services.new_id(), name: name.cloned() };
-        Ok(self.add_lane(Arc::new(consumer), MessageCounts::default(), 0, services))
+        let consumer = Consumer { id: self.factory.ids.next(), name: name.cloned() };
+        Ok(self.add_lane(Arc::new(consumer), MessageCounts::default(), 0))
     }
 
     /// Keeps a lane that exists already.
-    pub fn add_lane(
-        &mut self,
-        consumer: Arc<Consumer>,
-        counts: MessageCounts,
-        newest: u64,
-        services: &Services,
-    ) -> Arc<Consumer> {
+    pub fn add_lane(&mut self, consumer: Arc<Consumer>, counts: MessageCounts, newest: u64) -> Arc<Consumer> {
         if let Some(name) = &consumer.name {
             self.consumer_ids.insert(name.clone(), consumer.id);
         }
-        self.lanes.entry(consumer.id).or_insert_with(|| Lane::new(consumer, counts, newest, services)).consumer.clone()
+        self.lanes
+            .entry(consumer.id)
+            .or_insert_with(|| Lane::new(consumer, counts, newest, &self.factory))
+            .consumer
+            .clone()
     }
 
     fn prune_lanes(&mut self) {
@@ -134,7 +136,13 @@ impl QueueState {
 }
 
 impl LiveQueue {
-    pub fn new(definition: Arc<Queue>, services: Arc<Services>) -> LiveQueue {
+    pub fn new(
+        definition: Arc<Queue>,
+        store: Arc<CachedStore>,
+        alarm: Arc<Alarm>,
+        observer: Arc<ObserverSlot>,
+        factory: Arc<LaneFactory>,
+    ) -> LiveQueue {
         let id = definition.id;
         let state = QueueState {
             definition,
@@ -146,8 +154,9 @@ impl LiveQueue {
             consumer_ids: HashMap::default(),
             tickets: 0,
             prune_at: MIN_LANES_TO_PRUNE,
+            factory,
         };
-        LiveQueue { id, services, state: Mutex::new(state) }
+        LiveQueue { id, state: Mutex::new(state), store, alarm, observer }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, QueueState> {
@@ -168,12 +177,7 @@ impl LiveQueue {
         let subscribers = definition.subscribers.iter().map(|subscriber| (subscriber.consumer, Some(&subscriber.name)));
         for (id, name) in subscribers.chain(sole) {
             if !state.lanes.contains_key(&id) {
-                state.add_lane(
-                    Arc::new(Consumer { id, name: name.cloned() }),
-                    MessageCounts::default(),
-                    0,
-                    &self.services,
-                );
+                state.add_lane(Arc::new(Consumer { id, name: name.cloned() }), MessageCounts::default(), 0);
             }
         }
         if !definition.dequeue_enabled {
@@ -237,7 +241,7 @@ impl LiveQueue {
         let arrival = arrival.map(|arrival| (state.definition.clone(), arrival));
         drop(state);
         if let Some(deadline) = deadline {
-            self.services.alarm.set(deadline);
+            self.alarm.set(deadline);
         }
         if let Some((definition, arrival)) = arrival {
             self.announce(&definition, arrival, &mut woken);
@@ -246,8 +250,8 @@ impl LiveQueue {
 
     fn announce(&self, queue: &Queue, arrival: Arrival, woken: &mut Woken) {
         let Arrival { consumer, entry, places, wake_by_correlation } = arrival;
-        let store = &*self.services.store;
-        if let Some(observer) = self.services.observer.get() {
+        let store = &*self.store;
+        if let Some(observer) = self.observer.get() {
             observer.messages_ready(&Ready { store, queue, consumer: consumer.name.as_ref(), entry: &entry, places });
         }
         if wake_by_correlation {
@@ -270,7 +274,7 @@ impl LiveQueue {
         let begun = self.lane(consumer).map(|mut lane| lane.needs_refill().then(|| lane.begin_refill()))?;
         let Some((from, limit)) = begun else { return Ok(()) };
         let read = |reader: Reader<'_>| reader.entries(consumer.id, Readiness::Ready, from..Position::END, limit);
-        let (chunk, outcome) = match self.services.store.read(read).await {
+        let (chunk, outcome) = match self.store.read(read).await {
             Ok(chunk) => (Some(chunk), Ok(())),
             Err(error) => (None, Err(error)),
         };

@@ -3,15 +3,29 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Services;
+use parking_lot::{RwLock, RwLockReadGuard};
+
+use super::alarm::Alarm;
+use super::alerts::{Observer, ObserverSlot};
+use super::lane::LaneFactory;
 use super::queue::LiveQueue;
+use crate::cache::CachedStore;
 use crate::format::ids::Id;
 use crate::format::record::Consumer;
-use crate::machine::{CatalogEffect, StateMachine};
-use crate::{Access, HashMap, Name, Queue, QueueTable, UserType};
+use crate::machine::{CatalogEffect, LaneEffect, StateMachine};
+use crate::{Access, Error, HashMap, Name, Queue, QueueTable, Result, UserType};
+
+pub struct Registry {
+    catalog: RwLock<LiveCatalog>,
+    /// The rest is what each new queue is handed.
+    store: Arc<CachedStore>,
+    alarm: Arc<Alarm>,
+    observer: Arc<ObserverSlot>,
+    factory: Arc<LaneFactory>,
+}
 
 #[derive(Default)]
-pub struct Registry {
+pub struct LiveCatalog {
     pub version: u64,
     pub roles: BTreeMap<String, Access>,
     pub types: BTreeMap<Name, Arc<UserType>>,
@@ -23,61 +37,111 @@ pub struct Registry {
 }
 
 impl Registry {
-    pub fn load(machine: &StateMachine, services: &Arc<Services>) -> Registry {
-        let mut registry = Registry {
+    pub fn load(machine: &StateMachine, store: Arc<CachedStore>, alarm: Arc<Alarm>, factory: LaneFactory) -> Registry {
+        let (catalog, observer, factory) = (RwLock::default(), Arc::default(), Arc::new(factory));
+        let mut registry = Registry { catalog, store, alarm, observer, factory };
+        let mut catalog = LiveCatalog {
             roles: machine.roles.values().map(|role| (role.name.clone(), Access::new(role.clone()))).collect(),
             types: machine.types.clone().into_iter().collect(),
             tables: machine.tables.clone().into_iter().collect(),
-            ..Registry::default()
+            ..LiveCatalog::default()
         };
         for queue in machine.queues.values() {
-            registry.add(queue, services);
+            registry.add_queue(&mut catalog, queue);
         }
         for (&id, consumer) in &machine.consumers {
-            if let Some(queue) = registry.by_id.get(&consumer.queue) {
+            if let Some(queue) = catalog.by_id.get(&consumer.queue) {
                 let named = Arc::new(Consumer { id, name: consumer.stored.name.clone() });
-                queue.lock().add_lane(named, consumer.stored.counts, machine.totals.sequence, services);
+                queue.lock().add_lane(named, consumer.stored.counts, machine.totals.sequence);
             }
         }
+        *registry.catalog.get_mut() = catalog;
         registry
     }
 
-    fn add(&mut self, queue: &Arc<Queue>, services: &Arc<Services>) -> Arc<LiveQueue> {
-        let live = Arc::new(LiveQueue::new(queue.clone(), services.clone()));
-        self.by_name.insert(queue.name.clone(), live.clone());
-        self.by_id.insert(queue.id, live.clone());
-        self.by_table.insert((queue.table.id, queue.id), live.clone());
+    fn add_queue(&self, catalog: &mut LiveCatalog, queue: &Arc<Queue>) -> Arc<LiveQueue> {
+        let Registry { store, alarm, observer, factory, .. } = self;
+        let live = LiveQueue::new(queue.clone(), store.clone(), alarm.clone(), observer.clone(), factory.clone());
+        let live = Arc::new(live);
+        catalog.by_name.insert(queue.name.clone(), live.clone());
+        catalog.by_id.insert(queue.id, live.clone());
+        catalog.by_table.insert((queue.table.id, queue.id), live.clone());
         live
     }
 
-    pub fn queues_of(&self, table: &QueueTable) -> Vec<Arc<LiveQueue>> {
-        self.by_table.range((table.id, 0)..=(table.id, Id::MAX)).map(|(_, queue)| queue.clone()).collect()
+    /// Only the first observer is kept.
+    pub fn observe(&self, observer: Arc<dyn Observer>) {
+        self.observer.get_or_init(|| observer);
     }
 
-    pub fn publish(&mut self, effect: CatalogEffect, services: &Arc<Services>) {
-        self.version += 1;
+    pub fn read(&self) -> RwLockReadGuard<'_, LiveCatalog> {
+        self.catalog.read()
+    }
+
+    pub fn queue(&self, name: &Name) -> Result<Arc<LiveQueue>> {
+        self.read().by_name.get(name).cloned().ok_or_else(|| Error::NoSuchQueue(name.clone()))
+    }
+
+    pub fn queue_by_id(&self, id: Id) -> Option<Arc<LiveQueue>> {
+        self.read().by_id.get(&id).cloned()
+    }
+
+    /// In the order of their ids.
+    pub fn queues_of(&self, table: &QueueTable) -> Vec<Arc<LiveQueue>> {
+        self.read().by_table.range((table.id, 0)..=(table.id, Id::MAX)).map(|(_, queue)| queue.clone()).collect()
+    }
+
+    /// Wakes every call that waits for a message, so that it checks its rights again.
+    pub fn wake_all(&self) {
+        self.read().by_id.values().for_each(|queue| queue.lock().wake_all());
+    }
+
+    /// Takes in one batch's changes to the catalog, all at once.
+    pub fn publish_catalog(&self, effects: Vec<CatalogEffect>) {
+        let mut catalog = self.catalog.write();
+        for effect in effects {
+            self.change_catalog(&mut catalog, effect);
+        }
+    }
+
+    fn change_catalog(&self, catalog: &mut LiveCatalog, effect: CatalogEffect) {
+        catalog.version += 1;
         match effect {
             CatalogEffect::Role(role) => {
-                self.roles.entry(role.name.clone()).or_insert_with(|| Access::new(role.clone())).set(Some(role));
+                catalog.roles.entry(role.name.clone()).or_insert_with(|| Access::new(role.clone())).set(Some(role));
             }
-            CatalogEffect::RoleDropped(name) => self.roles.remove(&name).iter().for_each(|access| access.set(None)),
-            CatalogEffect::Type(ty) => drop(self.types.insert(ty.name.clone(), ty)),
-            CatalogEffect::TypeDropped(name) => drop(self.types.remove(&name)),
-            CatalogEffect::Table(table) => drop(self.tables.insert(table.name.clone(), table)),
-            CatalogEffect::TableDropped(name) => drop(self.tables.remove(&name)),
+            CatalogEffect::RoleDropped(name) => catalog.roles.remove(&name).iter().for_each(|access| access.set(None)),
+            CatalogEffect::Type(ty) => drop(catalog.types.insert(ty.name.clone(), ty)),
+            CatalogEffect::TypeDropped(name) => drop(catalog.types.remove(&name)),
+            CatalogEffect::Table(table) => drop(catalog.tables.insert(table.name.clone(), table)),
+            CatalogEffect::TableDropped(name) => drop(catalog.tables.remove(&name)),
             CatalogEffect::Queue(queue) => {
-                self.by_id.get(&queue.id).cloned().unwrap_or_else(|| self.add(&queue, services)).redefine(queue);
+                let known = catalog.by_id.get(&queue.id).cloned();
+                known.unwrap_or_else(|| self.add_queue(catalog, &queue)).redefine(queue);
             }
             CatalogEffect::QueueDropped(id) => {
-                if let Some(live) = self.by_id.remove(&id) {
+                if let Some(live) = catalog.by_id.remove(&id) {
                     let queue = live.definition();
-                    self.by_name.remove(&queue.name);
-                    self.by_table.remove(&(queue.table.id, id));
+                    catalog.by_name.remove(&queue.name);
+                    catalog.by_table.remove(&(queue.table.id, id));
                     live.set_dropped();
                 }
             }
             CatalogEffect::ConsumerRetired { queue, consumer } => {
-                self.by_id.get(&queue).inspect(|queue| queue.retire(consumer));
+                catalog.by_id.get(&queue).inspect(|queue| queue.retire(consumer));
+            }
+        }
+    }
+
+    /// Gives each queue its share of one batch's changes, in their order and under one lock.
+    pub fn publish_lanes(&self, mut effects: Vec<LaneEffect>) {
+        effects.sort_by_key(|effect| effect.queue);
+        let mut effects = effects.into_iter().peekable();
+        while let Some(id) = effects.peek().map(|effect| effect.queue) {
+            let of_queue = std::iter::from_fn(|| effects.next_if(|effect| effect.queue == id));
+            match self.queue_by_id(id) {
+                Some(queue) => queue.publish(of_queue.map(|effect| effect.change)),
+                None => of_queue.for_each(drop),
             }
         }
     }

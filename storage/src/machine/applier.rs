@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::state::ConsumerState;
 use super::{Effects, LaneChange, LaneEffect, StateMachine};
+use crate::cache::{Batch, CachedStore};
 use crate::format::body::Body;
 use crate::format::entry::{MessageCounts, StoredConsumer};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::Key;
 use crate::format::record::Record;
-use crate::store::{Batch, Store};
 use crate::{HashMap, HashSet, Name, Result, Timestamp};
 
 /// Entries and headers remembered from one batch to the next.
@@ -21,7 +21,7 @@ const MAX_RECENT: usize = 16_384;
 /// one halfway, and that ends the committer.
 pub struct Applier<'a> {
     pub(super) machine: &'a mut StateMachine,
-    pub(super) store: &'a Store,
+    pub(super) store: &'a CachedStore,
     pub(super) now: Timestamp,
     pub(super) batch: Batch<'a>,
     pub(super) effects: Effects,
@@ -33,7 +33,7 @@ pub struct Applier<'a> {
 }
 
 impl<'a> Applier<'a> {
-    pub fn new(machine: &'a mut StateMachine, store: &'a Store, now: Timestamp) -> Applier<'a> {
+    pub fn new(machine: &'a mut StateMachine, store: &'a CachedStore, now: Timestamp) -> Applier<'a> {
         if machine.recent_entries.len().max(machine.recent_headers.len()) > MAX_RECENT {
             machine.recent_entries = HashMap::default();
             machine.recent_headers = HashMap::default();
@@ -42,7 +42,7 @@ impl<'a> Applier<'a> {
             machine,
             store,
             now,
-            batch: store.batch(),
+            batch: Batch::new(store),
             effects: Effects::default(),
             deleted_entries: HashSet::default(),
             deleted_headers: HashSet::default(),
@@ -74,6 +74,7 @@ impl<'a> Applier<'a> {
             self.machine.totals.batches += 1;
             self.batch.put(Key::Totals, &self.machine.totals);
         }
+        self.effects.written_bytes = self.batch.bytes();
         self.effects.totals = self.machine.totals;
         (self.batch, self.effects)
     }

@@ -21,6 +21,7 @@ pub struct Effects {
     pub thinned: Vec<(RunId, Id, Id)>,
     pub freed: Vec<RunId>,
     pub freed_bytes: u64,
+    pub written_bytes: usize,
     pub totals: Totals,
 }
 

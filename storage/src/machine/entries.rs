@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::{Applier, LaneChange, LaneEffect};
 use crate::Result;
+use crate::cache::Batch;
 use crate::format::body::Body;
 use crate::format::entry::{Entry, Phase, Readiness};
 use crate::format::ids::{Address, Id};
 use crate::format::keys::Key;
 use crate::format::places::Places;
-use crate::store::Batch;
 
 impl Applier<'_> {
     pub(super) fn entry(&self, address: Address) -> Result<Option<Arc<Entry>>> {

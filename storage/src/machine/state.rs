@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Effects, LaneChange};
+use crate::cache::CachedStore;
+use crate::cache::reader::Reader;
 use crate::format::entry::{Entry, Group, Header, Phase, StoredConsumer};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::{Key, KeyKind, KeyReader, Span};
 use crate::format::record::PreparedWork;
 use crate::format::{Totals, decode};
-use crate::store::Store;
-use crate::store::reader::Reader;
-use crate::{Error, Grant, HashMap, Name, Queue, QueueTable, Result, Role, UserType};
+use crate::{Error, Grant, HashMap, HashSet, Name, Queue, QueueTable, Result, Role, UserType};
 
 /// The small part of the store that the committer keeps whole, and a cache of what it wrote last.
 #[derive(Default)]
@@ -87,7 +87,7 @@ impl StateMachine {
     }
 
     /// No window keeps an entry whose messages are all leased, and their acks will soon read it.
-    pub fn share_leased(&self, effects: &Effects, store: &Store) {
+    pub fn share_leased(&self, effects: &Effects, store: &CachedStore) {
         let is_leased = |group: &Group| matches!(group.state.phase, Phase::Leased { .. });
         for effect in &effects.lanes {
             if let LaneChange::Entry { address, entry: Some(entry), .. } = &effect.change
@@ -97,6 +97,13 @@ impl StateMachine {
                 store.cache_entry(*address, latest.clone());
             }
         }
+    }
+
+    /// At a start: the runs that were staged by transactions that neither committed nor prepared.
+    pub fn orphaned_runs(&self) -> Vec<RunId> {
+        let prepared: HashSet<_> =
+            self.prepared.values().flat_map(|prepared| &prepared.work.runs).map(|run| run.summary.id).collect();
+        self.staged.keys().filter(|run| !prepared.contains(run)).copied().collect()
     }
 
     pub(super) fn queue_named(&self, name: &str) -> Option<&Arc<Queue>> {

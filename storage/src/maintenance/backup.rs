@@ -6,9 +6,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use super::Progress;
-use super::disk::{free_bytes, tree_bytes};
+use super::new_store::NewStore;
+use crate::storage::disk::{free_bytes, tree_bytes};
 use crate::store::backups::{Backup, Backups};
-use crate::store::directory::NewStore;
 use crate::{Error, Result, Session};
 
 const REPORT_PERIOD: Duration = Duration::from_millis(500);
@@ -18,14 +18,13 @@ impl Session {
     /// The backup holds all that was acknowledged before the call. An interrupted one goes on to its end unobserved.
     pub async fn backup(&mut self, directory: &Path, report: &mut (dyn FnMut(Progress) + Send)) -> Result<Backup> {
         self.access().existing()?.check_superuser("take a backup")?;
-        let core = self.engine().core();
-        let store = core.services.store.clone();
+        let (cached, reserved) = (self.engine().store().clone(), self.engine().limits().free_disk_bytes);
+        let store = cached.uncached().clone();
         let (mut backups, before, total) = tokio::task::block_in_place(|| {
             let backups = Backups::for_writing(directory, &store)?;
             let total = backups.missing_bytes(&store)?;
             let shares_disk = directory.metadata()?.dev() == store.directory().metadata()?.dev();
-            let (free, needed) =
-                (free_bytes(directory)?, total + if shares_disk { core.limits.free_disk_bytes } else { 0 });
+            let (free, needed) = (free_bytes(directory)?, total + if shares_disk { reserved } else { 0 });
             if free < needed {
                 Err(Error::DiskFull { free, needed })
             } else {
@@ -34,7 +33,7 @@ impl Session {
         })?;
         report(Progress { step: COPYING, done: 0, total });
         // RocksDB copies files unread, and a backup of a damaged one could not be restored.
-        let copy = move || super::check::verify_checksums(&store, &mut |_| {}).and_then(|()| backups.add(&store));
+        let copy = move || super::check::verify_checksums(&cached, &mut |_| {}).and_then(|()| backups.add(&store));
         let mut copying = tokio::task::spawn_blocking(copy);
         loop {
             match self.interrupt().unless_fired(tokio::time::timeout(REPORT_PERIOD, &mut copying)).await? {
@@ -66,6 +65,6 @@ pub fn restore(from: &Path, data: &Path, report: &mut dyn FnMut(Progress)) -> Re
         }
     })?;
     report(Progress { step: COPYING, done: backup.bytes, total: backup.bytes });
-    new.finish(|store| super::check::verify(store, report))?;
+    new.finish(|store, _| super::check::verify(store, report))?;
     Ok(backup)
 }

@@ -7,15 +7,16 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use super::{Counter, Progress};
+use crate::cache::CachedStore;
+use crate::cache::reader::{BodyWalker, Read, Reader};
 use crate::format::decode;
 use crate::format::entry::{Entry, Header, MessageCounts, Phase, Readiness};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::{Family, Key, KeyKind, KeyReader, Span};
 use crate::format::record::Remembered;
 use crate::machine::StateMachine;
-use crate::store::Store;
+use crate::storage::recovery;
 use crate::store::open::Purpose;
-use crate::store::reader::{BodyWalker, Read, Reader};
 use crate::{Engine, Error, HashMap, Result, Tuning};
 
 /// What a store holds.
@@ -34,20 +35,20 @@ pub struct Census {
 
 /// Verifies a stopped store, and changes nothing. Fails with [`Error::Damaged`] at the first fault.
 pub fn check(data: &Path, report: &mut dyn FnMut(Progress)) -> Result<Census> {
-    let store = Store::open(data, &Tuning::default(), Purpose::Check)?;
+    let store = CachedStore::new(recovery::open_to_read(data, Purpose::Check)?, &Tuning::default());
     verify(&store, report).map_err(|error| match error {
-        Error::Damaged(fault) => Error::Damaged(store.with_true_paths(&fault)),
+        Error::Damaged(fault) => Error::Damaged(store.uncached().with_true_paths(&fault)),
         error => error,
     })
 }
 
-pub(super) fn verify(store: &Store, report: &mut dyn FnMut(Progress)) -> Result<Census> {
+pub(super) fn verify(store: &CachedStore, report: &mut dyn FnMut(Progress)) -> Result<Census> {
     verify_checksums(store, report)?;
     Ok(cross_check(store.reader(), report)?)
 }
 
-pub(super) fn verify_checksums(store: &Store, report: &mut dyn FnMut(Progress)) -> Result<()> {
-    let bytes = Family::ALL.map(|family| store.file_bytes(family)).iter().sum();
+pub(super) fn verify_checksums(store: &CachedStore, report: &mut dyn FnMut(Progress)) -> Result<()> {
+    let bytes = Family::ALL.map(|family| store.uncached().file_bytes(family)).iter().sum();
     let mut count = Counter::start("verifying checksums", bytes, report);
     for family in Family::ALL {
         each(store.reader(), &Span::family(family), |key, value| {
@@ -63,7 +64,7 @@ impl Engine {
     /// As [`check`], on a snapshot of a running store and without reading every checksum.
     pub async fn check(&self) -> Result<()> {
         let snapshot = self.snapshot();
-        self.core().services.store.read_slowly(|reader| cross_check(reader.at(&snapshot), &mut |_| {}).map(drop)).await
+        self.store().read_slowly(|reader| cross_check(reader.at(&snapshot), &mut |_| {}).map(drop)).await
     }
 }
 

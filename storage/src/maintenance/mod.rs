@@ -1,8 +1,8 @@
-//! Looking after a store: its disk, backups, verification and salvage.
+//! Looking after a store: backups, verification and salvage.
 
 pub mod backup;
 pub mod check;
-pub mod disk;
+mod new_store;
 pub mod salvage;
 
 /// How far a long job has come. A new step starts again from zero.

@@ -10,7 +10,10 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 
 use super::check::{Census, verify};
+use super::new_store::NewStore;
 use super::{Counter, Progress};
+use crate::cache::CachedStore;
+use crate::cache::reader::Reader;
 use crate::format::body::{Body, Contents, Payload};
 use crate::format::decode;
 use crate::format::entry::{Entry, StoredConsumer};
@@ -19,10 +22,8 @@ use crate::format::keys::{Key, KeyKind, KeyReader, Span};
 use crate::format::places::Places;
 use crate::format::record::{PreparedWork, Remembered};
 use crate::machine::{Applier, StateMachine};
-use crate::store::Store;
-use crate::store::directory::NewStore;
+use crate::storage::{BatchWriter, recovery};
 use crate::store::open::Purpose;
-use crate::store::reader::Reader;
 use crate::{Clock, Error, HashSet, Name, Queue, Result, SystemClock, Tuning};
 
 const BATCH_KEYS: usize = 4096;
@@ -40,7 +41,7 @@ pub struct Salvaged {
 /// `into` must be empty or missing. `data` is not changed.
 pub fn salvage(data: &Path, into: &Path, report: &mut dyn FnMut(Progress)) -> Result<Salvaged> {
     let mut lost = Vec::new();
-    match Store::open(data, &Tuning::default(), Purpose::Check) {
+    match recovery::open_to_read(data, Purpose::Check) {
         Err(Error::Damaged(fault)) => lost.push(format!(
             "The store does not open: {fault}. Commits that could not be read are lost, so their messages are missing \
              and what they removed is back."
@@ -48,18 +49,19 @@ pub fn salvage(data: &Path, into: &Path, report: &mut dyn FnMut(Progress)) -> Re
         outcome => drop(outcome?),
     }
     let new = NewStore::begin(into)?;
-    let damaged = match Store::open(data, &Tuning::default(), Purpose::Salvage) {
+    let damaged = match recovery::open_to_read(data, Purpose::Salvage) {
         Ok(store) if lost.is_empty() || !store.has_unlisted_tables()? => store,
         outcome @ (Ok(_) | Err(Error::Damaged(_))) => {
             drop(outcome);
             lost.push("Its list of files was rebuilt, so messages that had been removed may be back.".into());
-            Store::open(data, &Tuning::default(), Purpose::Rebuild)?
+            recovery::open_to_read(data, Purpose::Rebuild)?
         }
         Err(error) => return Err(error),
     };
-    new.finish(|store| {
+    let source = CachedStore::new(damaged.clone(), &Tuning::default());
+    new.finish(|store, writer| {
         let (machine, broken_runs) = (StateMachine::default(), HashSet::default());
-        let mut copy = Salvage { from: damaged.reader(), store, machine, lost, lost_messages: 0, broken_runs };
+        let mut copy = Salvage { from: source.reader(), store, writer, machine, lost, lost_messages: 0, broken_runs };
         let consumers = copy.catalog()?;
         copy.messages(&consumers, report)?;
         copy.prepared_transactions()?;
@@ -79,7 +81,8 @@ type StoredConsumers = BTreeMap<Id, (Id, StoredConsumer)>;
 
 struct Salvage<'a> {
     from: Reader<'a>,
-    store: &'a Store,
+    store: &'a CachedStore,
+    writer: &'a mut BatchWriter,
     machine: StateMachine,
     lost: Vec<String>,
     lost_messages: u64,
@@ -94,7 +97,7 @@ impl Salvage<'_> {
         kind: KeyKind,
         mut adopt: impl FnMut(&mut Applier<'_>, &mut Losses<'_>, &[u8], T) -> Result<()>,
     ) -> Result<()> {
-        let Salvage { from, store, machine, lost, lost_messages, broken_runs } = self;
+        let Salvage { from, store, writer, machine, lost, lost_messages, broken_runs } = self;
         let mut losses = Losses { lost, lost_messages, broken_runs };
         let mut pending = Vec::new();
         let mut commit = |pending: &mut Vec<(Vec<u8>, T)>| {
@@ -105,7 +108,7 @@ impl Salvage<'_> {
                     adopt(&mut applier, &mut losses, &key, value)?;
                 }
                 let (batch, effects) = applier.finish();
-                store.commit(batch, effects.totals.batches)?;
+                batch.commit(writer, effects.totals.batches)?;
             }
             Ok(())
         };

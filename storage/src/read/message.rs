@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 
+use crate::cache::reader::{Read, Reader};
 use crate::format::body::{Body, Contents, Payload, RareProperties, StoredProperties};
 use crate::format::entry::{Death, Entry, Phase, PlaceState};
 use crate::format::ids::{Address, Position};
 use crate::format::places::Places;
 use crate::format::record::Consumer;
-use crate::store::reader::{Read, Reader};
 use crate::{MessageId, Name, Queue, Timestamp};
 
 /// With DBMS_AQ's numbers.

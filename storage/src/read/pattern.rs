@@ -3,11 +3,11 @@
 use std::borrow::{Borrow, Cow};
 use std::sync::Arc;
 
+use crate::cache::reader::{Read, Reader};
 use crate::config::MAX_CORRELATION_CHARS;
 use crate::format::entry::Readiness;
 use crate::format::ids::Id;
 use crate::format::keys::{CORRELATION_END, Family, Span, correlation_prefix};
-use crate::store::reader::{Read, Reader};
 use crate::{Error, Result};
 
 /// Past this many seeks, a pattern is too loose for the index to help.

@@ -9,12 +9,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{ScanRequest, View};
+use crate::cache::reader::{Chunk, Read, Reader};
 use crate::format::decode;
 use crate::format::entry::{Entry, Readiness, StoredConsumer};
 use crate::format::ids::{Address, Position, UNCOMMITTED};
 use crate::format::keys::{KeyReader, Span};
 use crate::format::record::Consumer;
-use crate::store::reader::{Chunk, Read, Reader};
 use crate::transaction::pending::PendingRun;
 use crate::{MessageId, Queue};
 
@@ -104,7 +104,7 @@ impl Merge {
     }
 
     fn add_own(&mut self, view: &View, request: &ScanRequest) {
-        let (now, live) = (view.core.clock.now(), view.core.queue_by_id(self.queue.id));
+        let (now, live) = (view.clock.now(), view.registry.queue_by_id(self.queue.id));
         let subscribed = |consumer: &Consumer| live.as_ref().is_some_and(|queue| queue.lane(consumer).is_ok());
         for (index, PendingRun { summary, .. }) in view.own.runs.iter().enumerate() {
             if summary.queue != self.queue.id || request.id.is_some_and(|id| id.run() != summary.id) {

@@ -9,12 +9,13 @@ use std::sync::Arc;
 use self::merge::Merge;
 pub use self::merge::locate;
 use self::rows::RowReader;
-use crate::engine::Core;
+use crate::cache::CachedStore;
+use crate::cache::reader::{Read, Reader};
 use crate::format::ids::Position;
+use crate::live::registry::Registry;
 use crate::store::Snapshot;
-use crate::store::reader::{Read, Reader};
 use crate::transaction::pending::OwnWork;
-use crate::{Access, Message, MessageId, Name, Privilege, Queue, QueueTable, Result, Role};
+use crate::{Access, Clock, Message, MessageId, Name, Privilege, Queue, QueueTable, Result, Role};
 
 /// A batch ends once its messages keep this much in memory.
 const BATCH_BYTES: usize = 8 << 20;
@@ -22,7 +23,9 @@ const BATCH_BYTES: usize = 8 << 20;
 /// What one query reads.
 #[derive(Clone)]
 pub struct View {
-    pub(crate) core: Arc<Core>,
+    pub(crate) store: Arc<CachedStore>,
+    pub(crate) registry: Arc<Registry>,
+    pub(crate) clock: Arc<dyn Clock>,
     pub(crate) access: Access,
     pub(crate) snapshot: Snapshot,
     pub(crate) own: Arc<OwnWork>,
@@ -52,7 +55,7 @@ impl View {
 
     /// It leaves out what the role may not read, and fails if the role loses a right that it relied on.
     pub fn scan(&self, table: &QueueTable, request: ScanRequest) -> Scan {
-        let queues = self.core.registry.read().queues_of(table);
+        let queues = self.registry.queues_of(table);
         self.scan_queues(queues.iter().map(|queue| queue.definition()).collect(), request)
     }
 
@@ -87,7 +90,7 @@ impl Scan {
         }
         let (wanted, view) = (max_messages.max(1), self.view.clone());
         if self.rows.len() < wanted && (self.merge.is_some() || !self.queues.is_empty()) {
-            view.core.services.store.read_slowly(|reader| self.fill(reader, &view, &role, wanted)).await?;
+            view.store.read_slowly(|reader| self.fill(reader, &view, &role, wanted)).await?;
         }
         let rest = self.rows.split_off(wanted.min(self.rows.len()));
         Ok(std::mem::replace(&mut self.rows, rest))

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::merge::ConsumerEntry;
 use super::{ScanRequest, View};
 use crate::Queue;
+use crate::cache::reader::{BodyWalker, Read, Reader};
 use crate::format::body::Body;
 use crate::format::entry::Phase;
 use crate::format::ids::{Address, Position};
 use crate::format::places::Places;
 use crate::read::message::{Message, MessageSource};
-use crate::store::reader::{BodyWalker, Read, Reader};
 use crate::transaction::pending::PendingRun;
 
 pub struct RowReader<'a> {

@@ -10,7 +10,7 @@ use crate::{Directions, Error, Name, Privilege, QueueChanges, QueueSettings, Res
 
 impl Session {
     pub(super) async fn change_catalog(&self, change: CatalogChange) -> Result<()> {
-        self.engine.core().commits.commit(Record::Catalog { by: self.access.id(), change }).await.map(drop)
+        self.engine.commits().commit(Record::Catalog { by: self.access.id(), change }).await.map(drop)
     }
 
     async fn change_queue(&self, name: &Name, change: QueueChange) -> Result<()> {
@@ -19,12 +19,12 @@ impl Session {
 
     /// The committer checks too. This is for calls that do something before they commit.
     pub(super) fn managed_queue(&self, name: &Name) -> Result<Arc<LiveQueue>> {
-        let queue = self.engine.core().queue(name)?;
+        let queue = self.engine.registry().queue(name)?;
         self.access.check(Privilege::Manage, &queue.definition()).map(|()| queue)
     }
 
     pub(super) fn new_id(&self) -> u64 {
-        self.engine.core().services.new_id()
+        self.engine.new_id()
     }
 
     async fn create(&self, name: &Name, spec: TableSpec, settings: Option<QueueSettings>) -> Result<()> {
@@ -104,7 +104,7 @@ impl Session {
     }
 
     pub(super) fn check_not_prepared(&self, queue: &LiveQueue) -> Result<()> {
-        let prepared = self.engine.core().prepared.lock();
+        let prepared = self.engine.parked().lock();
         match prepared.iter().find(|(_, parked)| parked.is_on(queue.id)) {
             Some((gid, _)) => Err(Error::QueuePrepared { queue: queue.definition().name.clone(), gid: gid.clone() }),
             None => Ok(()),
@@ -117,16 +117,16 @@ impl Session {
         let gate = Gate::close(queue, directions);
         while let Some(blocker) = gate.blocker() {
             let allowed = || self.access.check(Privilege::Manage, &queue.definition());
-            self.engine.core().wait_for(&self.transactions.current.owner, blocker, &self.interrupt, allowed).await?;
+            self.engine.waits().wait_for(&self.transactions.current.owner, blocker, &self.interrupt, allowed).await?;
         }
         Ok(gate)
     }
 
     /// Messages that recipient lists have already addressed to `name` stay its own.
     pub async fn add_subscriber(&mut self, queue: &Name, name: &Name, rule: Option<String>) -> Result<()> {
-        let core = self.engine.core();
-        let _turn = core.subscribing.lock().await;
-        let consumer = self.managed_queue(queue)?.lock().consumer(Some(name), &core.services)?;
+        let engine = &self.engine;
+        let _turn = engine.subscribing().lock().await;
+        let consumer = self.managed_queue(queue)?.lock().consumer(Some(name))?;
         let subscriber = Subscriber { name: name.clone(), rule, consumer: consumer.id };
         self.change_queue(queue, QueueChange::AddSubscriber(subscriber)).await
     }
@@ -136,7 +136,7 @@ impl Session {
     }
 
     pub async fn remove_subscriber(&mut self, queue: &Name, name: &Name) -> Result<()> {
-        let _turn = self.engine.core().subscribing.lock().await;
+        let _turn = self.engine.subscribing().lock().await;
         self.change_queue(queue, QueueChange::RemoveSubscriber(name.clone())).await
     }
 }

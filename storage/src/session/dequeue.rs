@@ -8,18 +8,18 @@ use super::navigation::Navigator;
 use super::options::{DequeueOptions, Mode, Visibility, Wait};
 use super::search::{DEQUEUE, DequeueTarget, MessageSearch};
 use super::waiting::{DequeueCaller, MessageWait, Resumed};
-use crate::access::Readable;
-use crate::engine::Core;
+use crate::commit::Commits;
+use crate::engine::Readable;
 use crate::format::places::Places;
 use crate::format::record::{Action, Change, Record, Work};
 use crate::read::filter::{Filter, Judge};
 use crate::transaction::{JournalStep, Transaction, WorkSize};
-use crate::{Condition, Error, Interrupt, Message, Name, Result};
+use crate::{Condition, Engine, Error, Interrupt, Message, Name, Result};
 
 /// The outcome of a dequeue, which is undone, with no attempt counted, unless it is confirmed.
 #[must_use]
 pub struct Dequeued<'a> {
-    core: &'a Core,
+    commits: &'a Commits,
     transaction: &'a mut Transaction,
     visibility: Visibility,
     /// The length of the journal before the call. `None` once confirmed.
@@ -38,7 +38,7 @@ impl Dequeued<'_> {
     pub async fn confirm(mut self) -> Result<Vec<Message>> {
         self.undo_to = None;
         if self.visibility == Visibility::Immediate {
-            self.transaction.commit(self.core).await?;
+            self.transaction.commit(self.commits).await?;
         }
         Ok(std::mem::take(&mut self.messages))
     }
@@ -53,8 +53,7 @@ impl Dequeued<'_> {
         let (address, places) = (self.messages[index].address(), Places::one(self.messages[index].place()));
         let removal = Change { address, places, action: Action::Consume };
         if let Some(failure) = removal.undone().filter(|_| undone.iter().any(removes)) {
-            self.core
-                .commits
+            self.commits
                 .commit(Record::Commit(Work { changes: [failure].into_iter().collect(), ..Work::default() }))
                 .await?;
         }
@@ -65,7 +64,7 @@ impl Dequeued<'_> {
 impl Drop for Dequeued<'_> {
     fn drop(&mut self) {
         if let Some(steps) = self.undo_to {
-            self.transaction.retract(self.core, steps);
+            self.transaction.retract(self.commits, steps);
         }
     }
 }
@@ -73,22 +72,23 @@ impl Drop for Dequeued<'_> {
 impl Session {
     #[inline]
     pub async fn dequeue(&mut self, queue: &Name, options: &DequeueOptions) -> Result<Dequeued<'_>> {
-        let (core, caller) = (self.engine.core(), DequeueCaller { engine: &self.engine, access: &self.access });
+        let (engine, caller) = (&self.engine, DequeueCaller { engine: &self.engine, access: &self.access });
         let target = caller.find_target(queue, options.consumer.as_ref())?;
         let (action, visibility) = plan(options)?;
         let filter = caller.filter(&target, options.correlation.as_deref(), options.condition.clone())?;
-        Error::check_limit(options.limit, core.limits.array_messages, "the array", "messages")?;
-        let own_runs = self.transactions.current.index_own_runs(target.queue.id, &*core.clock);
+        Error::check_limit(options.limit, engine.limits().array_messages, "the array", "messages")?;
+        let own_runs = self.transactions.current.index_own_runs(target.queue.id, &**engine.clock());
         let transaction = self.transactions.of(visibility);
-        transaction.check_room(WorkSize { bytes: 0, entries: action.is_some().into() }, &core.limits)?;
+        transaction.check_room(WorkSize { bytes: 0, entries: action.is_some().into() }, engine.limits())?;
 
         let undo_to = Some(transaction.steps());
-        let mut dequeued = Dequeued { core, transaction, visibility, undo_to, messages: Vec::new() };
+        let mut dequeued =
+            Dequeued { commits: engine.commits(), transaction, visibility, undo_to, messages: Vec::new() };
         let mut search =
-            MessageSearch::new(core, &target, dequeued.transaction, &self.interrupt, &filter, options.mode);
+            MessageSearch::new(engine, &target, dequeued.transaction, &self.interrupt, &filter, options.mode);
         (search.action, search.limit, search.own_runs) = (action, options.limit, own_runs);
         if let Some(id) = options.id {
-            search.begin_try().await?;
+            search.begin_try(engine).await?;
             Box::pin(search.take_by_id(id)).await?;
         } else {
             let navigator = self.navigators.entry(target.consumer.id).or_default();
@@ -105,7 +105,7 @@ impl Session {
 
     /// Returns the index of the first of `agents`, each a queue and a consumer, that has a message to take.
     pub async fn listen(&mut self, agents: &[(Name, Option<Name>)], wait: Wait) -> Result<Option<usize>> {
-        let core = self.engine.core();
+        let engine = &self.engine;
         let caller = DequeueCaller { engine: &self.engine, access: &self.access };
         let targets = agents.iter().map(|(queue, consumer)| caller.find_target(queue, consumer.as_ref()));
         let targets = targets.collect::<Result<Vec<_>>>()?;
@@ -114,10 +114,10 @@ impl Session {
             for (index, target) in targets.iter().enumerate() {
                 // With no action, this sees what a removal would and takes nothing.
                 let (transaction, filter) = (&mut self.transactions.current, caller.filter(target, None, None)?);
-                transaction.index_own_runs(target.queue.id, &*core.clock);
+                transaction.index_own_runs(target.queue.id, &**engine.clock());
                 let mut search =
-                    MessageSearch::new(core, target, transaction, &self.interrupt, &filter, Mode::RemoveNoData);
-                search.begin_try().await?;
+                    MessageSearch::new(engine, target, transaction, &self.interrupt, &filter, Mode::RemoveNoData);
+                search.begin_try(engine).await?;
                 Navigator::default().search(&mut search).await?;
                 if !search.found.is_empty() {
                     return Ok(Some(index));
@@ -133,10 +133,10 @@ impl Session {
 
 impl DequeueCaller<'_> {
     fn find_target(self, queue: &Name, consumer: Option<&Name>) -> Result<DequeueTarget> {
-        let queue = self.engine.core().queue(queue)?;
+        let queue = self.engine.registry().queue(queue)?;
         let definition = queue.definition();
         let readable = self.engine.readable(self.access, &definition)?;
-        let consumer = queue.lock().consumer(consumer, &queue.services)?;
+        let consumer = queue.lock().consumer(consumer)?;
         Ok(DequeueTarget { queue, definition, consumer, readable })
     }
 
@@ -174,13 +174,13 @@ async fn search_until_found(
     navigator: &mut Navigator,
     wait: Wait,
 ) -> Result<()> {
-    let mut waiting = None;
+    let (engine, mut waiting) = (caller.engine, None);
     let mut stale = search.filter.reads_clock();
     loop {
         if stale {
             navigator.forget_trails();
         }
-        search.begin_try().await?;
+        search.begin_try(engine).await?;
         navigator.search(search).await?;
         if !search.found.is_empty() {
             return Ok(());
@@ -197,7 +197,7 @@ async fn search_until_found(
 
 impl<'a> MessageSearch<'a> {
     fn new(
-        core: &'a Core,
+        engine: &'a Engine,
         target: &'a DequeueTarget,
         transaction: &'a mut Transaction,
         interrupt: &'a Interrupt,
@@ -206,7 +206,8 @@ impl<'a> MessageSearch<'a> {
     ) -> MessageSearch<'a> {
         let (action, limit, own_runs, now, found, found_bytes) = (None, 1, 0, Default::default(), Vec::new(), 0);
         MessageSearch {
-            core,
+            store: engine.store(),
+            max_bytes: engine.limits().array_bytes,
             target,
             transaction,
             interrupt,
@@ -223,12 +224,12 @@ impl<'a> MessageSearch<'a> {
     }
 
     #[inline]
-    async fn begin_try(&mut self) -> Result<()> {
+    async fn begin_try(&mut self, engine: &Engine) -> Result<()> {
         let queue = &self.target.queue;
-        self.core.settled().await;
+        engine.commits().settled(self.store).await;
         self.interrupt.check()?;
         queue.lock().admit(DEQUEUE, self.transaction.ticket(queue.id))?;
-        (self.now, self.judge) = (self.core.clock.now(), Judge::new(self.interrupt));
+        (self.now, self.judge) = (engine.clock().now(), Judge::new(self.interrupt));
         Ok(())
     }
 }

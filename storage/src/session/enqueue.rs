@@ -6,8 +6,8 @@ use smallvec::SmallVec;
 
 use super::Session;
 use super::options::{EnqueueOptions, RuleCompiler, Visibility};
+use crate::cache::reader::{Read, Reader};
 use crate::config::{MAX_DEDUP_KEY_BYTES, MAX_SENDER_BYTES, MAX_SUBSCRIBERS};
-use crate::engine::Core;
 use crate::format::body::BodyBuilder;
 use crate::format::ids::{Position, UNCOMMITTED};
 use crate::format::places::Places;
@@ -17,10 +17,9 @@ use crate::live::queue::LiveQueue;
 use crate::read::filter::Judge;
 use crate::read::message::MessageSource;
 use crate::read::pattern::check_correlation;
-use crate::store::reader::{Read, Reader};
 use crate::transaction::{JournalStep, Transaction, WorkSize};
 use crate::{
-    Access, Condition, Directions, Error, HashMap, HashSet, Interrupt, Message, MessageId, Name, NewMessage,
+    Access, Condition, Directions, Engine, Error, HashMap, HashSet, Interrupt, Message, MessageId, Name, NewMessage,
     PayloadType, Privilege, Queue, Result, Timestamp,
 };
 
@@ -38,19 +37,19 @@ impl Session {
         messages: &[NewMessage<'_>],
         options: EnqueueOptions<'_>,
     ) -> Result<Vec<MessageId>> {
-        let core = self.engine.core();
-        let queue = core.queue(queue)?;
+        let engine = &self.engine;
+        let queue = engine.registry().queue(queue)?;
         let transaction = self.transactions.of(options.visibility);
         let steps = transaction.steps();
-        let outcome = match Enqueue::start(core, transaction, &queue, &self.access, messages) {
+        let outcome = match Enqueue::start(engine, transaction, &queue, &self.access, messages) {
             Ok(call) => call.run(messages, options, &self.interrupt).await,
             Err(error) => Err(error),
         };
         // Having only joined the queue, as a call of nothing but duplicates has, is not being on it.
         if !outcome.as_ref().is_ok_and(|(_, stored)| *stored) {
-            transaction.retract(core, steps);
+            transaction.retract(engine.commits(), steps);
         } else if options.visibility == Visibility::Immediate {
-            transaction.commit(core).await?;
+            transaction.commit(engine.commits()).await?;
         }
         Ok(outcome?.0)
     }
@@ -67,7 +66,7 @@ enum KeyStatus {
 }
 
 struct Enqueue<'a> {
-    core: &'a Core,
+    engine: &'a Engine,
     transaction: &'a mut Transaction,
     queue: &'a Arc<LiveQueue>,
     definition: Arc<Queue>,
@@ -96,7 +95,7 @@ struct Portion<'m> {
 
 impl<'a> Enqueue<'a> {
     fn start(
-        core: &'a Core,
+        engine: &'a Engine,
         transaction: &'a mut Transaction,
         queue: &'a Arc<LiveQueue>,
         access: &'a Access,
@@ -110,15 +109,15 @@ impl<'a> Enqueue<'a> {
         let mut subscriptions = SmallVec::new();
         let subscribers = definition.subscribers.iter().map(|subscriber| Some(&subscriber.name));
         for name in subscribers.chain((!definition.has_named_consumers()).then_some(None)) {
-            subscriptions.push(Subscription { consumer: state.consumer(name, &core.services)?, rule: None });
+            subscriptions.push(Subscription { consumer: state.consumer(name)?, rule: None });
         }
         drop(state);
-        core.reserve.check()?;
+        engine.reserve().check()?;
 
-        let (now, recipients) = (core.clock.now(), HashMap::default());
+        let (now, recipients) = (engine.clock().now(), HashMap::default());
         let mut call =
-            Enqueue { core, transaction, queue, definition, access, now, subscriptions, recipients, bytes_left: 0 };
-        Error::check_limit(messages.len(), core.limits.array_messages, "the array", "messages")?;
+            Enqueue { engine, transaction, queue, definition, access, now, subscriptions, recipients, bytes_left: 0 };
+        Error::check_limit(messages.len(), engine.limits().array_messages, "the array", "messages")?;
         let mut previous: &[Name] = &[];
         for message in messages {
             call.check(message)?;
@@ -129,7 +128,7 @@ impl<'a> Enqueue<'a> {
             }
             call.bytes_left += message_bytes(message);
         }
-        call.transaction.check_room(WorkSize { bytes: call.bytes_left, entries: 0 }, &core.limits)?;
+        call.transaction.check_room(WorkSize { bytes: call.bytes_left, entries: 0 }, engine.limits())?;
         Ok(call)
     }
 
@@ -137,7 +136,7 @@ impl<'a> Enqueue<'a> {
         let length = |text: Option<&str>| text.map_or(0, str::len);
         Error::check_limit(
             message.payload.map_or(0, <[u8]>::len),
-            self.core.limits.payload_bytes,
+            self.engine.limits().payload_bytes,
             "the payload",
             "bytes",
         )?;
@@ -146,7 +145,7 @@ impl<'a> Enqueue<'a> {
         message.correlation.map_or(Ok(()), check_correlation)?;
         let Some(name) = message.exception_queue else { return Ok(()) };
         let table = &self.definition.table;
-        match self.core.queue(name).map(|queue| queue.definition()) {
+        match self.engine.registry().queue(name).map(|queue| queue.definition()) {
             Ok(queue) if queue.exception && queue.table.id == table.id => Ok(()),
             _ => Err(Error::BadExceptionQueue { queue: name.clone(), table: table.name.clone() }),
         }
@@ -157,7 +156,7 @@ impl<'a> Enqueue<'a> {
         let mut seen = HashSet::default();
         let mut state = self.queue.lock();
         for name in names {
-            self.recipients.insert(name, state.consumer(Some(name), &self.core.services)?);
+            self.recipients.insert(name, state.consumer(Some(name))?);
             if !seen.insert(name) {
                 return Err(Error::RecipientTwice(name.clone()));
             }
@@ -245,13 +244,13 @@ impl<'a> Enqueue<'a> {
                 None => loop {
                     match KeyLock::try_new(self.queue, key, owner) {
                         Ok(lock) => break KeyStatus::Fresh(lock),
-                        Err(blocker) => self.core.wait_for(owner, blocker, interrupt, allowed).await?,
+                        Err(blocker) => self.engine.waits().wait_for(owner, blocker, interrupt, allowed).await?,
                     }
                 },
             };
             statuses.insert(key, status);
         }
-        let (many, now) = (statuses.len() > MAX_KEYS_IN_PLACE, self.core.clock.now());
+        let (many, now) = (statuses.len() > MAX_KEYS_IN_PLACE, self.engine.clock().now());
         let read = |reader: Reader<'_>| -> Read<()> {
             for (key, status) in statuses.iter_mut().filter(|(_, status)| matches!(status, KeyStatus::Fresh(_))) {
                 if let Some(first) = reader.remembered(queue, key)?.filter(|first| now < first.until) {
@@ -260,19 +259,19 @@ impl<'a> Enqueue<'a> {
             }
             Ok(())
         };
-        self.core.services.store.read_sized(many, read).await?;
+        self.engine.store().read_sized(many, read).await?;
         Ok(statuses)
     }
 
     /// Goes on in the queue's last run if `reuse` and there is one, and otherwise opens a run.
     fn next_portion<'m>(&mut self, reuse: bool) -> Portion<'m> {
         let run = self.transaction.last_run(self.queue.id).filter(|_| reuse).unwrap_or_else(|| {
-            let tuning = &self.core.services.tuning;
+            let tuning = self.engine.tuning();
             let builder = BodyBuilder::new(
                 self.access.name(),
                 self.bytes_left.min(tuning.run_bytes + tuning.inline_payload_bytes),
             );
-            self.transaction.open_run(self.core.run_ids.next(self.now), self.queue.id, builder)
+            self.transaction.open_run(self.engine.run_ids().next(self.now), self.queue.id, builder)
         });
         Portion { run, entries_before: self.transaction.run(run).entries(), ..Portion::default() }
     }
@@ -281,7 +280,7 @@ impl<'a> Enqueue<'a> {
     fn append<'m>(&mut self, portion: &mut Portion<'m>, message: &NewMessage<'m>) -> Option<MessageId> {
         let run = self.transaction.run(portion.run);
         let sort_priority = self.definition.table.sort_priority(message.priority);
-        let place = run.push(message, sort_priority, self.now, &self.core.services.tuning)?;
+        let place = run.push(message, sort_priority, self.now, self.engine.tuning())?;
         for name in message.recipients {
             run.claim(&self.recipients[name], Places::one(place));
         }
@@ -307,11 +306,12 @@ impl<'a> Enqueue<'a> {
         let size = WorkSize { bytes: portion.bytes, entries };
         self.transaction.record(JournalStep::Appended { run: portion.run, places: portion.places, size });
         claimed?;
-        self.transaction.check_room(WorkSize::default(), &self.core.limits)?;
-        if self.transaction.is_heavy(self.core.services.tuning.stage_bytes) {
+        self.transaction.check_room(WorkSize::default(), self.engine.limits())?;
+        let stage_bytes = self.engine.tuning().stage_bytes;
+        if self.transaction.is_heavy(stage_bytes) {
             interrupt.check()?;
-            self.core.reserve.check()?;
-            Box::pin(self.transaction.stage(self.core)).await?;
+            self.engine.reserve().check()?;
+            Box::pin(self.transaction.stage(self.engine.commits(), stage_bytes)).await?;
         }
         if judge.is_slow() {
             // The caller's task looks at its timeout.
@@ -369,7 +369,7 @@ impl<'a> Enqueue<'a> {
                 with_payloads: true,
                 lease_token: None,
             };
-            source.read(self.core.services.store.reader(), places, Some(&contents), &mut rows)?;
+            source.read(self.engine.store().reader(), places, Some(&contents), &mut rows)?;
         }
         Ok(rows)
     }

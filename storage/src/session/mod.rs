@@ -6,7 +6,7 @@ mod enqueue;
 mod leases;
 mod navigation;
 pub mod options;
-pub mod prepared;
+mod prepared;
 mod purge;
 mod roles;
 mod search;
@@ -56,14 +56,16 @@ impl Transactions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Savepoint(usize);
 
-impl Session {
-    pub(crate) fn new(engine: Engine, pid: i32, access: Access, interrupt: Interrupt) -> Session {
+impl Engine {
+    pub fn session(&self, pid: i32, access: Access, interrupt: Interrupt) -> Session {
         let owner = Owner::new(Some(pid));
-        let [current, immediate] = [(); 2].map(|()| Transaction::new(engine.core(), owner.clone(), 0));
+        let [current, immediate] = [(); 2].map(|()| Transaction::new(self.buffered(), owner.clone(), 0));
         let transactions = Transactions { current, immediate };
-        Session { engine, access, interrupt, transactions, navigators: HashMap::default() }
+        Session { engine: self.clone(), access, interrupt, transactions, navigators: HashMap::default() }
     }
+}
 
+impl Session {
     pub fn engine(&self) -> &Engine {
         &self.engine
     }
@@ -89,14 +91,14 @@ impl Session {
     /// Returns once the work is durable and everyone sees it. On an error the transaction is rolled back.
     #[inline]
     pub async fn commit(&mut self) -> Result<()> {
-        let outcome = self.transactions.current.commit(self.engine.core()).await;
+        let outcome = self.transactions.current.commit(self.engine.commits()).await;
         outcome.inspect_err(|_| self.reset_navigation())
     }
 
     /// Also resets navigation.
     pub async fn rollback(&mut self) -> Result<()> {
         self.reset_navigation();
-        self.transactions.current.roll_back_to(self.engine.core(), 0).await
+        self.transactions.current.roll_back_to(self.engine.commits(), 0).await
     }
 
     pub fn savepoint(&self) -> Savepoint {
@@ -108,7 +110,7 @@ impl Session {
         if steps < self.transactions.current.steps() {
             self.reset_navigation();
         }
-        self.transactions.current.roll_back_to(self.engine.core(), steps).await
+        self.transactions.current.roll_back_to(self.engine.commits(), steps).await
     }
 
     pub fn reset_navigation(&mut self) {
@@ -118,7 +120,9 @@ impl Session {
     /// `snapshot`, with this transaction's work so far.
     pub fn view(&self, snapshot: Snapshot) -> View {
         View {
-            core: self.engine.core().clone(),
+            store: self.engine.store().clone(),
+            registry: self.engine.registry().clone(),
+            clock: self.engine.clock().clone(),
             access: self.access.clone(),
             snapshot,
             own: self.transactions.current.own_work(),
@@ -131,7 +135,7 @@ impl Drop for Session {
         for visibility in [Visibility::OnCommit, Visibility::Immediate] {
             let (work, undone) = self.transactions.of(visibility).unwind(0);
             if !work.is_empty() {
-                self.engine.core().commits.commit_then_drop(Record::Commit(work), Box::new(undone));
+                self.engine.commits().commit_then_drop(Record::Commit(work), Box::new(undone));
             }
         }
     }

@@ -6,14 +6,15 @@
 
 use super::options::{Mode, Navigation};
 use super::search::MessageSearch;
-use super::skipped::{Gap, Skipped};
+use super::skipped::Skipped;
 use crate::Result;
+use crate::cache::reader::Chunk;
 use crate::format::entry::{Entry, Phase};
 use crate::format::ids::{Position, UNCOMMITTED};
 use crate::format::places::Places;
 use crate::live::trail::Trail;
 use crate::read::filter::FilterKey;
-use crate::store::reader::Chunk;
+use crate::transaction::parked::Gap;
 
 /// With the correlation index at hand, looking at more arrivals than this costs more than starting afresh.
 const ARRIVALS_PER_SEEK: usize = 8;

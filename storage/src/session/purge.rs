@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Session;
+use crate::cache::reader::{Read, Reader};
 use crate::format::Totals;
 use crate::format::entry::{Entry, Phase};
 use crate::format::keys::Key;
@@ -12,7 +13,6 @@ use crate::jobs::STEP_MESSAGES;
 use crate::live::guards::Hold;
 use crate::live::queue::LiveQueue;
 use crate::read::filter::Judge;
-use crate::store::reader::{Read, Reader};
 use crate::{Bounds, Condition, Directions, Error, Message, Name, Privilege, Result, ScanRequest, View};
 
 impl Session {
@@ -20,7 +20,7 @@ impl Session {
     pub async fn purge(&mut self, table: &Name, condition: Option<Arc<dyn Condition>>, block: bool) -> Result<u64> {
         let table = self.engine.table(table).ok_or_else(|| Error::NoSuchTable(table.clone()))?;
         self.access.existing()?.check_table(&table)?;
-        let queues = self.engine.core().registry.read().queues_of(&table);
+        let queues = self.engine.registry().queues_of(&table);
         queues.iter().try_for_each(|queue| self.check_not_prepared(queue))?;
         if block {
             for queue in &queues {
@@ -41,7 +41,7 @@ impl Session {
         if consumer.is_some() && !queue.table.spec.multiple_consumers {
             return Err(Error::SingleConsumer(queue.name.clone()));
         }
-        let mut queues = self.engine.core().registry.read().queues_of(&queue.table);
+        let mut queues = self.engine.registry().queues_of(&queue.table);
         queues.retain(|other| if queue.exception { other.id == queue.id } else { other.definition().exception });
         let eligible = |message: &Message, last_sequence| {
             // One that has been sent back and has died again stays.
@@ -60,8 +60,8 @@ impl Session {
         eligible: &(dyn Fn(&Message, u64) -> bool + Sync),
         condition: Option<&dyn Condition>,
     ) -> Result<u64> {
-        let core = self.engine.core();
-        let totals = core.services.store.read(|reader| reader.get::<Totals>(Key::Totals)).await?;
+        let engine = &self.engine;
+        let totals = engine.store().read(|reader| reader.get::<Totals>(Key::Totals)).await?;
         let (last_sequence, payloads) =
             (totals.unwrap_or_default().sequence, condition.is_some_and(Condition::reads_payload));
         let Bounds { queue, id, correlation } = condition.and_then(Condition::bounds).cloned().unwrap_or_default();
@@ -81,7 +81,7 @@ impl Session {
                     messages.retain(|it| it.position().sequence <= last_sequence && eligible(it, last_sequence));
                     let hold =
                         |reader: Reader<'_>| self.hold_matches(reader, queue, messages, condition, &mut has_missed);
-                    changed += core.commit_holds(core.services.store.read_slowly(hold).await?, action).await?;
+                    changed += engine.commits().commit_holds(engine.store().read_slowly(hold).await?, action).await?;
                 }
             }
         }

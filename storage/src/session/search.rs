@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use super::navigation::ReadySpan;
 use super::options::Mode;
-use crate::access::Readable;
-use crate::engine::Core;
+use crate::cache::CachedStore;
+use crate::cache::reader::{Chunk, ColdFetch, Reach, Read, Reader};
+use crate::engine::Readable;
 use crate::format::body::{Body, Contents};
 use crate::format::entry::{Entry, Phase, PlaceState, Readiness};
 use crate::format::ids::{Address, Position};
@@ -23,7 +24,6 @@ use crate::live::trail::Trail;
 use crate::read::filter::{Filter, Judge};
 use crate::read::message::MessageSource;
 use crate::scan::locate;
-use crate::store::reader::{Chunk, ColdFetch, Reach, Read, Reader};
 use crate::transaction::Transaction;
 use crate::{Directions, Error, Interrupt, Message, MessageId, Queue, Result, Timestamp};
 
@@ -60,7 +60,7 @@ impl DequeueTarget {
 }
 
 pub struct MessageSearch<'a> {
-    pub core: &'a Core,
+    pub store: &'a Arc<CachedStore>,
     pub target: &'a DequeueTarget,
     pub transaction: &'a mut Transaction,
     pub interrupt: &'a Interrupt,
@@ -70,6 +70,8 @@ pub struct MessageSearch<'a> {
     /// What is done to the messages found. `None` takes no hold.
     pub action: Option<Action>,
     pub limit: usize,
+    /// It takes no more messages once it has this many bytes of payload.
+    pub max_bytes: usize,
     /// How many runs the connection has opened, which an IMMEDIATE call's own transaction does not know.
     pub own_runs: u64,
     pub now: Timestamp,
@@ -105,7 +107,7 @@ struct MatchCandidate {
 
 impl MessageSearch<'_> {
     pub fn is_full(&self) -> bool {
-        self.found.len() >= self.limit || self.found_bytes >= self.core.limits.array_bytes
+        self.found.len() >= self.limit || self.found_bytes >= self.max_bytes
     }
 
     pub fn address(&self, position: Position) -> Address {
@@ -127,14 +129,14 @@ impl MessageSearch<'_> {
                 Front::Unwanted => return Ok(false),
                 Front::Unread => Box::pin(self.target.queue.refill(&self.target.consumer)).await?,
                 Front::Held(position, entry, places) => {
-                    let (core, before) = (self.core, self.found.len());
+                    let (store, before) = (self.store, self.found.len());
                     let read = |reader: Reader<'_>| {
                         self.found.truncate(before);
                         let Some(body) = reader.body(entry.run)? else { return Ok(()) };
                         let source = self.source(position, &entry, &body, self.mode != Mode::RemoveNoData);
                         source.read(reader, places, None, &mut self.found)
                     };
-                    core.services.store.read(read).await?;
+                    store.read(read).await?;
                     if self.found.len() - before != places.len() {
                         // Its consumer has just been removed, or else the store is at fault.
                         drop(self.target.queue.lane(&self.target.consumer)?);
@@ -191,7 +193,7 @@ impl MessageSearch<'_> {
 
     /// Takes what is in `span`, in order, until the search is full. `trail` has caught up with the arrivals.
     pub async fn walk(&mut self, span: &ReadySpan, trail: &mut Trail) -> Result<()> {
-        let (core, mut walk) = (self.core, Walk { at: span.start(), width: 1, correlations: None });
+        let (store, mut walk) = (self.store, Walk { at: span.start(), width: 1, correlations: None });
         trail.known = trail.known.split_off(&walk.at);
         if self.filter.key.pattern.is_none() {
             self.target.queue.refill(&self.target.consumer).await?;
@@ -199,7 +201,7 @@ impl MessageSearch<'_> {
         while walk.at < Position::END && !self.is_full() {
             self.interrupt.check()?;
             let large = walk.width > MAX_CHUNK_IN_PLACE || self.judge.is_slow();
-            core.services.store.read_sized(large, |reader| self.step(reader, span, trail, &mut walk)).await?;
+            store.read_sized(large, |reader| self.step(reader, span, trail, &mut walk)).await?;
         }
         Ok(())
     }
@@ -281,7 +283,7 @@ impl MessageSearch<'_> {
     pub async fn take_by_id(&mut self, id: MessageId) -> Result<()> {
         let reachable = |state: &PlaceState| matches!(state.phase, Phase::Ready { .. } | Phase::Waiting { .. });
         let wanted = |_, entry: &Entry| entry.places_where(reachable) & Places::one(id.place());
-        let core = self.core;
+        let store = self.store;
         let read = |reader: Reader<'_>| {
             let mut positions = Vec::from_iter(self.transaction.own_position(id));
             let located = locate(reader, &self.target.definition, id);
@@ -298,7 +300,7 @@ impl MessageSearch<'_> {
             let chunk = self.chunk_of(reader, &positions, usize::MAX, Position::END)?;
             self.examine(reader, &chunk.entries, &wanted, &mut |_| {})
         };
-        core.services.store.read(read).await
+        store.read(read).await
     }
 
     /// Takes what passes the filter among the `wanted` places at `positions`, in order, until the search is full.
@@ -308,7 +310,7 @@ impl MessageSearch<'_> {
         mut positions: &[Position],
         wanted: &(dyn Fn(Position, &Entry) -> Places + Sync),
     ) -> Result<()> {
-        let core = self.core;
+        let store = self.store;
         while !positions.is_empty() && !self.is_full() {
             self.interrupt.check()?;
             let large = positions.len() > MAX_CHUNK_IN_PLACE || self.judge.is_slow();
@@ -324,7 +326,7 @@ impl MessageSearch<'_> {
                 }
                 Ok(())
             };
-            core.services.store.read_sized(large, read).await?;
+            store.read_sized(large, read).await?;
         }
         Ok(())
     }

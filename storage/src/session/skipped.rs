@@ -4,8 +4,6 @@
 //! and then removes would wait for ever beside a message that another worker has given back.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::navigation::{ReadySpan, ahead};
 use super::search::{MAX_CHUNK, MessageSearch};
@@ -14,6 +12,7 @@ use crate::format::entry::Entry;
 use crate::format::ids::Position;
 use crate::format::places::Places;
 use crate::live::lane::Lane;
+use crate::transaction::parked::Gap;
 
 /// With more entries than this free again, they do not wait for the end of the snapshot, which bounds the list.
 const MAX_RELEASED: usize = 1024;
@@ -34,16 +33,6 @@ pub struct Skipped {
 struct Skip {
     places: Places,
     span: ReadySpan,
-}
-
-/// Opened when a message behind the position may have been let go that is not in the list.
-#[derive(Clone, Default)]
-pub struct Gap(Arc<AtomicBool>);
-
-impl Gap {
-    pub fn open(&self) {
-        self.0.store(true, Ordering::SeqCst);
-    }
 }
 
 impl Skipped {
@@ -166,7 +155,7 @@ impl Skipped {
 
     /// If there is a gap, empties the list and returns true. The caller must then start over.
     pub fn give_up_if_incomplete(&mut self) -> bool {
-        let is_incomplete = self.gap.0.swap(false, Ordering::SeqCst);
+        let is_incomplete = self.gap.close();
         if is_incomplete {
             (self.skips, self.released) = Default::default();
         }

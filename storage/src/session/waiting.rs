@@ -1,16 +1,14 @@
 //! One call's wait for messages.
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, OptionFuture};
 
 use super::options::Wait;
 use super::search::{DEQUEUE, DequeueTarget};
-use crate::engine::Core;
 use crate::live::waiters::{Baton, MAX_RELAY, Waiter};
 use crate::read::filter::Filter;
-use crate::{Access, Engine, Interrupt, Privilege, Result, Timestamp};
+use crate::{Access, Clock, Engine, Interrupt, Privilege, Result, Timestamp};
 
 /// How often a condition that reads the clock is evaluated again.
 const CLOCK_CONDITION_PERIOD: Duration = Duration::from_secs(1);
@@ -28,7 +26,6 @@ pub struct DequeueCaller<'a> {
 /// The caller looks for messages, calls [`MessageWait::pause`], and looks again. The first pause only joins the lines,
 /// so no arrival can fall between a look and a sleep.
 pub struct MessageWait<'a> {
-    core: &'a Core,
     caller: DequeueCaller<'a>,
     targets: &'a [DequeueTarget],
     waiter: Waiter,
@@ -63,15 +60,14 @@ impl<'a> MessageWait<'a> {
             Wait::For(Duration::ZERO) => return None,
             Wait::For(duration) => duration,
         };
-        let core = caller.engine.core();
-        let ticket = core.waiter_tickets.fetch_add(1, Ordering::Relaxed);
+        let clock = &**caller.engine.clock();
+        let ticket = caller.engine.waits().next_ticket();
         Some(MessageWait {
-            core,
             caller,
             targets,
             waiter: Waiter { ticket, filter: filter.key.clone(), removes, signal: Default::default() },
-            deadline: timer(core, duration),
-            recheck: filter.reads_clock().then(|| timer(core, CLOCK_CONDITION_PERIOD)).flatten(),
+            deadline: timer(clock, duration),
+            recheck: filter.reads_clock().then(|| timer(clock, CLOCK_CONDITION_PERIOD)).flatten(),
             rivals: None,
             batons: Vec::new(),
         })
@@ -84,7 +80,7 @@ impl<'a> MessageWait<'a> {
             Some(rivals) => interrupt.unless_fired(self.sleep(rivals)).await?,
         };
         if resumed == Resumed::Recheck {
-            self.recheck = timer(self.core, CLOCK_CONDITION_PERIOD);
+            self.recheck = timer(&**self.caller.engine.clock(), CLOCK_CONDITION_PERIOD);
         }
         self.rivals = Some(0);
         for DequeueTarget { queue, consumer, definition, readable } in self.targets {
@@ -104,7 +100,7 @@ impl<'a> MessageWait<'a> {
         if self.waiter.filter.condition.is_some() && rivals > MAX_RELAY {
             tokio::time::sleep(REST_PER_CONDITION * rivals as u32).await;
         }
-        let _asleep = self.core.count_waiter();
+        let _asleep = self.caller.engine.waits().fall_asleep();
         tokio::select! {
             biased;
             Some(()) = OptionFuture::from(self.deadline.as_mut()) => Resumed::TimedOut,
@@ -118,9 +114,9 @@ impl<'a> MessageWait<'a> {
 }
 
 /// It is made once and kept, so that a step of the wall clock does not change how long a wait lasts.
-fn timer(core: &Core, duration: Duration) -> Option<BoxFuture<'_, ()>> {
-    let moment = core.clock.now().after(duration);
-    (moment != Timestamp::NEVER).then(|| core.clock.sleep_until(moment))
+fn timer(clock: &dyn Clock, duration: Duration) -> Option<BoxFuture<'_, ()>> {
+    let moment = clock.now().after(duration);
+    (moment != Timestamp::NEVER).then(|| clock.sleep_until(moment))
 }
 
 impl Drop for MessageWait<'_> {

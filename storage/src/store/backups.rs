@@ -7,8 +7,8 @@ use std::path::{Component, Path, PathBuf};
 use rocksdb::backup::{BackupEngine, BackupEngineOptions, RestoreOptions};
 use rocksdb::{Env, ErrorKind};
 
-use super::{Store, directory, from_rocksdb};
-use crate::{Error, HashSet, Result};
+use super::{Store, from_rocksdb};
+use crate::{Error, HashSet, Result, directory};
 
 /// The file that shows a directory to be one of backups, and names their store. It is locked while one is written or read.
 const LOCK_FILE: &str = "pgaq-backups";

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use rocksdb::DB;
 use tempfile::TempDir;
 
-use super::{Store, directory, from_rocksdb, options};
-use crate::{Error, Result, Tuning};
+use super::{Store, from_rocksdb, options};
+use crate::{Error, HashSet, Result, Tuning, directory};
 
 pub struct Mirror {
     folder: TempDir,
@@ -48,6 +48,14 @@ impl Mirror {
 }
 
 impl Store {
+    /// Whether the directory has table files that RocksDB's list of files has lost track of.
+    pub fn has_unlisted_tables(&self) -> Result<bool> {
+        let listed = self.db.live_files().map_err(from_rocksdb)?;
+        let listed: HashSet<_> = listed.iter().map(|file| file.name.trim_start_matches('/')).collect();
+        let mut names = directory::database(self.directory()).read_dir()?.flatten().map(|entry| entry.file_name());
+        Ok(names.any(|name| name.to_str().is_some_and(|name| name.ends_with(".sst") && !listed.contains(name))))
+    }
+
     /// `text`, naming the store's own files where it names their stand-ins.
     pub fn with_true_paths(&self, text: &str) -> String {
         let Some(Mirror { folder, original }) = &self.mirror else { return text.to_owned() };

@@ -1,25 +1,19 @@
-//! Opening a directory: lock it, look before touching anything, open it for writing, and replay the log.
+//! Opening RocksDB: a look that touches nothing, and then the open itself.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::AtomicU64;
 
-use parking_lot::Mutex;
 use rocksdb::DB;
-use tokio::sync::{Notify, Semaphore};
 
 use super::deferred::Deferred;
 use super::expiry::DedupExpiry;
-use super::log::{self, Log};
-use super::mark::HighWaterMark;
 use super::mirror::Mirror;
-use super::reader::Reach;
-use super::{Store, caches, directory, fetchers, from_rocksdb, options};
+use super::{Store, from_rocksdb, options};
 use crate::format::keys::{Family, Key};
 use crate::format::writes::{Verb, Writes};
 use crate::format::{FORMAT_VERSION, Totals, decode, encode_into};
-use crate::{Error, Result, Tuning};
+use crate::{Error, Result, Tuning, directory};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -32,101 +26,57 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    fn is_strict(self) -> bool {
+    /// Whether damage is an error.
+    pub fn is_strict(self) -> bool {
         matches!(self, Purpose::Write | Purpose::Check)
     }
 }
 
 impl Store {
+    /// `lock` is the directory's, and `flushed` is what [`inspect`] has returned. The caller then replays the log.
+    ///
     /// Only [`Purpose::Write`] changes the directory, and creates a store if there is none.
-    pub fn open(directory: &Path, tuning: &Tuning, purpose: Purpose) -> Result<Store> {
-        if purpose == Purpose::Write {
-            directory::create(directory)?;
-        } else if !directory::database(directory).try_exists()? {
-            return Err(Error::unusable(directory, "it holds no store"));
-        }
-        Store::open_locked(directory, directory::lock_data(directory)?, tuning, purpose)
-    }
-
-    pub(super) fn open_locked(directory: &Path, lock: File, tuning: &Tuning, purpose: Purpose) -> Result<Store> {
-        let is_new = purpose == Purpose::Write && !directory::has_store(directory)?;
-        // Rebuilt families may be of different moments, so all of the log is replayed over them.
-        let flushed = if is_new || purpose == Purpose::Rebuild { 0 } else { inspect(directory, tuning, purpose)? };
+    pub fn open(directory: &Path, lock: File, tuning: &Tuning, purpose: Purpose, flushed: u64) -> Result<Store> {
         let expiry = DedupExpiry::default();
         let mirror = (purpose != Purpose::Write).then(|| Mirror::of(directory)).transpose()?;
-        let mirrored = mirror.as_ref().map(|mirror| mirror.open(tuning, purpose == Purpose::Rebuild)).transpose()?;
-        if let Some(db) = mirrored.as_ref().filter(|_| purpose == Purpose::Rebuild) {
-            format_of(db, purpose)?;
-        }
-        // A store that has lost its list of files looks new, and the mark must refuse it.
-        let logged = if is_new { BTreeMap::new() } else { log::read(directory, flushed, !purpose.is_strict())? };
-        let recovered = (flushed + 1..).take_while(|number| logged.contains_key(number)).last().unwrap_or(flushed);
-        if purpose.is_strict() {
-            // A batch is written only once the one before it is synced, so no torn write leaves a gap.
-            let last_written = logged.last_key_value().map_or(0, |(number, _)| *number);
-            HighWaterMark::check(directory, recovered, last_written)?;
-        }
-        let db = match mirrored {
-            Some(db) => db,
+        let db = match &mirror {
+            Some(mirror) => mirror.open(tuning, purpose == Purpose::Rebuild)?,
             None => options::open(&options::database(), &directory::database(directory), tuning, Some(&expiry))?,
         };
-        let mut store = Store {
+        if purpose == Purpose::Rebuild {
+            // It could not be inspected before it was rebuilt.
+            format_of(&db, purpose)?;
+        }
+        Ok(Store {
             identity: db.get_db_identity().map_err(from_rocksdb)?,
             db,
-            directory: directory.to_owned(),
-            writer: None,
-            deferred: Deferred::new(tuning.deferred_bytes),
-            flushed: AtomicU64::new(0),
-            log_turned: Notify::new(),
-            last_batch_bytes: AtomicUsize::new(0),
-            point_reads: [Reach::Memory, Reach::Disk].map(Reach::options),
-            bodies: caches::bodies(tuning.body_cache_bytes),
-            entries: caches::Recent::new(),
-            headers: caches::Recent::new(),
+            deferred: Deferred::new(flushed, tuning.deferred_bytes),
+            flushed: AtomicU64::new(flushed),
             expiry,
-            bloom: Default::default(),
-            fetchers: fetchers::Fetchers::new(),
-            slow_reads: Semaphore::new(fetchers::MAX_THREADS),
-            syncs: AtomicU64::new(0),
-            write_hook: tuning.write_hook.clone(),
+            directory: directory.to_owned(),
             mirror,
             _lock: lock,
-        };
-        for batch in logged.into_values() {
-            let batch = Writes::decode(batch)?;
-            // A damaged store's table files may have some of it already.
-            store.defer(if purpose.is_strict() { batch } else { batch.repeatable() });
-            store.limit_lag()?;
-        }
-        if purpose == Purpose::Write {
-            store.start_writing(tuning, recovered)?;
-        }
-        store.apply_deferred()?;
-        Ok(store)
+        })
     }
 
-    fn start_writing(&mut self, tuning: &Tuning, batches: u64) -> Result<()> {
-        // A repair finds only the families that have a table file, so none may ever be empty.
+    /// Writes the format version, which is the one write that is in no batch. It goes into every family, because a
+    /// repair finds only the families that have a table file.
+    pub fn write_format(&self) -> Result<()> {
         let mut format = Writes::default();
         for family in Family::ALL {
             format.push(Verb::Put, family, &Key::Format.encode(), |bytes| encode_into(&FORMAT_VERSION, bytes));
         }
-        self.defer(format);
-        self.flush()?;
-        let mark = HighWaterMark::open(&self.directory)?;
-        mark.write(batches).and_then(|()| mark.sync())?;
-        self.writer = Some((Mutex::new(Log::start(&self.directory, tuning.log_bytes)?), mark));
-        directory::sync(&self.directory)
+        self.apply_deferred()?;
+        self.write_to_rocksdb(&[format], true)
     }
 
-    /// Spends disk space on faster commits, unless that takes more than `spare_bytes`.
-    pub fn prime(&self, spare_bytes: u64) -> Result<()> {
-        self.writer.as_ref().map_or(Ok(()), |(log, _)| log.lock().prime(spare_bytes))
+    pub fn totals(&self) -> Result<Totals> {
+        totals_of(self.current()?)
     }
 }
 
 /// Refuses a store that a writable open would harm. Returns how many batches RocksDB has.
-fn inspect(directory: &Path, tuning: &Tuning, purpose: Purpose) -> Result<u64> {
+pub fn inspect(directory: &Path, tuning: &Tuning, purpose: Purpose) -> Result<u64> {
     let (path, mut database) = (directory::database(directory), options::database());
     database.set_paranoid_checks(purpose.is_strict());
     // A first start that was killed may not have made every family.
@@ -143,7 +93,9 @@ fn inspect(directory: &Path, tuning: &Tuning, purpose: Purpose) -> Result<u64> {
         None if purpose != Purpose::Write && !absent.is_empty() => {
             Err(Error::unusable(directory, "its store was never fully created"))
         }
-        _ => flushed_batches(&db).or_else(|error| if purpose.is_strict() { Err(error) } else { Ok(0) }),
+        _ => totals_of(&db)
+            .map(|totals| totals.batches)
+            .or_else(|error| if purpose.is_strict() { Err(error) } else { Ok(0) }),
     }
 }
 
@@ -156,7 +108,7 @@ fn format_of(db: &DB, purpose: Purpose) -> Result<Option<u32>> {
     }
 }
 
-fn flushed_batches(db: &DB) -> Result<u64> {
+fn totals_of(db: &DB) -> Result<Totals> {
     let totals = db.get(Key::Totals.encode()).map_err(from_rocksdb)?;
-    totals.map_or(Ok(0), |bytes| Ok(decode::<Totals>(&bytes)?.batches))
+    totals.map_or(Ok(Totals::default()), |bytes| decode(&bytes))
 }

@@ -3,6 +3,7 @@
 //! A savepoint is a length of the journal. Rolling back undoes the steps beyond it, last first, and the rest of
 //! this struct is only an index of the steps that remain.
 
+pub mod parked;
 pub mod pending;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,16 +11,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use self::pending::{OwnWork, PendingRun, TakenPlaces};
-use crate::engine::Core;
+use crate::commit::Commits;
 use crate::format::body::{BodyBuilder, Contents};
 use crate::format::entry::Entry;
 use crate::format::ids::{Address, Id, Position, RunId, UNCOMMITTED};
 use crate::format::places::Places;
 use crate::format::record::{Action, Change, NewKey, Record, Work};
-use crate::live::budget::Share;
 use crate::live::guards::{Hold, KeyLock, Membership};
 use crate::live::locks::Owner;
 use crate::live::queue::{LiveQueue, QueueState};
+use crate::live::soft_limit::{Share, SoftLimit};
 use crate::{Clock, Error, HashMap, Limits, MessageId, Name, Result, Timestamp};
 
 /// Steps' worth of memory that a connection keeps between transactions.
@@ -83,7 +84,8 @@ pub struct Transaction {
 }
 
 impl Transaction {
-    pub fn new(core: &Core, owner: Arc<Owner>, runs_opened: u64) -> Transaction {
+    /// `buffered` is the limit on what all transactions keep in memory.
+    pub fn new(buffered: &Arc<SoftLimit>, owner: Arc<Owner>, runs_opened: u64) -> Transaction {
         Transaction {
             owner,
             journal: Vec::new(),
@@ -92,7 +94,7 @@ impl Transaction {
             queues: HashMap::default(),
             keys: HashMap::default(),
             size: WorkSize::default(),
-            buffered: Share::new(&core.buffered),
+            buffered: Share::new(buffered),
             staged_runs: 0,
             locked: BTreeSet::new(),
             own_entries: BTreeMap::new(),
@@ -273,19 +275,18 @@ impl Transaction {
     }
 
     /// Writes the contents of every run to the store, in records of a bounded size.
-    pub async fn stage(&mut self, core: &Core) -> Result<()> {
-        let record_bytes = core.services.tuning.stage_bytes;
+    pub async fn stage(&mut self, commits: &Commits, stage_bytes: usize) -> Result<()> {
         while self.staged_runs < self.own.runs.len() {
             let (mut record, mut bytes) = (Vec::new(), 0);
             let runs = &mut Arc::make_mut(&mut self.own).runs;
-            while let Some(run) = runs.get_mut(self.staged_runs).filter(|_| bytes <= 2 * record_bytes) {
+            while let Some(run) = runs.get_mut(self.staged_runs).filter(|_| bytes <= 2 * stage_bytes) {
                 self.staged_runs += 1;
                 if let Some(contents) = run.stage() {
                     bytes += contents.bytes();
                     record.push((run.summary.id, contents));
                 }
             }
-            core.commits.commit(Record::Stage(record)).await?;
+            commits.commit(Record::Stage(record)).await?;
         }
         self.buffered.set(0);
         Ok(())
@@ -309,13 +310,13 @@ impl Transaction {
 
     /// Rolls back if the commit is refused.
     #[inline]
-    pub async fn commit(&mut self, core: &Core) -> Result<()> {
+    pub async fn commit(&mut self, commits: &Commits) -> Result<()> {
         if self.journal.is_empty() {
             return Ok(());
         }
         let work = self.work();
-        if let Err(error) = core.commits.commit(Record::Commit(work)).await {
-            self.roll_back_to(core, 0).await?;
+        if let Err(error) = commits.commit(Record::Commit(work)).await {
+            self.roll_back_to(commits, 0).await?;
             return Err(error);
         }
         self.clear();
@@ -345,20 +346,20 @@ impl Transaction {
         self.queues.shrink_to(KEPT_CAPACITY);
     }
 
-    pub async fn roll_back_to(&mut self, core: &Core, steps: usize) -> Result<()> {
+    pub async fn roll_back_to(&mut self, commits: &Commits, steps: usize) -> Result<()> {
         // The holds in `undone` last until the attempts are counted.
         let (work, _undone) = self.unwind(steps);
         if !work.is_empty() {
-            core.commits.commit(Record::Commit(work)).await?;
+            commits.commit(Record::Commit(work)).await?;
         }
         Ok(())
     }
 
     /// Takes back the steps of a call whose messages nobody has seen, so no attempt is counted.
-    pub fn retract(&mut self, core: &Core, steps: usize) {
+    pub fn retract(&mut self, commits: &Commits, steps: usize) {
         let (Work { abandoned, .. }, _) = self.unwind(steps);
         if !abandoned.is_empty() {
-            core.commits.commit_then_drop(Record::Commit(Work { abandoned, ..Work::default() }), Box::new(()));
+            commits.commit_then_drop(Record::Commit(Work { abandoned, ..Work::default() }), Box::new(()));
         }
     }
 

@@ -3,6 +3,7 @@
 mod access;
 mod concurrency;
 mod durability;
+mod failover;
 mod fixture;
 mod log;
 mod maintenance;

@@ -30,18 +30,12 @@ impl Site {
         self.directory.path().join("data")
     }
 
+    pub fn config(&self) -> Config {
+        Config { clock: self.clock.clone(), tuning: self.tuning.clone(), limits: self.limits, directory: self.path() }
+    }
+
     pub async fn try_open(&self) -> Result<Engine> {
-        let config = Config {
-            clock: self.clock.clone(),
-            tuning: self.tuning.clone(),
-            limits: self.limits,
-            directory: self.path(),
-        };
-        let engine = Engine::open(config).await?;
-        if engine.role("owner").is_none() {
-            engine.set_superuser("owner", "verifier".into()).await?;
-        }
-        Ok(engine)
+        with_owner(Engine::open(self.config()).await?).await
     }
 
     pub async fn open(&self) -> Engine {
@@ -71,6 +65,18 @@ impl Site {
         files.sort();
         files
     }
+}
+
+async fn with_owner(engine: Engine) -> Result<Engine> {
+    if engine.role("owner").is_none() {
+        engine.set_superuser("owner", "verifier".into()).await?;
+    }
+    Ok(engine)
+}
+
+/// Starts an engine that leaves `storage` open when it closes.
+pub async fn start(storage: &Storage) -> Engine {
+    with_owner(Engine::start(storage).await.unwrap()).await.unwrap()
 }
 
 /// Windows, runs and caches so small that every refill, eviction, staging and rewrite happens all the time.

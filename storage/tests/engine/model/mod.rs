@@ -36,7 +36,8 @@ async fn the_engine_agrees_with_the_model() {
 async fn run(seed: u64, steps: &mut Vec<String>) {
     // A window of two keeps the list of arrivals too short to use, so some seeds get more.
     let site = Site::new(Tuning { window_entries: [2, 5, 64][seed as usize % 3], ..tiny() });
-    let engine = site.open().await;
+    let storage = Storage::open(site.config()).await.unwrap();
+    let engine = start(&storage).await;
     for (table, sort_list) in [(SINGLE, "PRIORITY,ENQ_TIME"), (MULTI, "ENQ_TIME")] {
         let settings = QueueSettings {
             max_retries: Some(plain::MAX_RETRIES),
@@ -50,10 +51,20 @@ async fn run(seed: u64, steps: &mut Vec<String>) {
             .await
             .unwrap();
     }
-    let (random, plain, engine) = (Rng::with_seed(seed), Plain::default(), Some(engine));
+    let (random, plain, engine, storage) = (Rng::with_seed(seed), Plain::default(), Some(engine), Some(storage));
     let is_crowded = seed % 4 == 3;
-    let mut world =
-        World { random, is_crowded, steps, plain, connections: vec![], prepared: vec![], leases: vec![], engine, site };
+    let mut world = World {
+        random,
+        is_crowded,
+        steps,
+        plain,
+        connections: vec![],
+        prepared: vec![],
+        leases: vec![],
+        engine,
+        storage,
+        site,
+    };
     world.connect_all();
     world.change_subscribers(0).await;
     for step in 0..STEPS {
@@ -95,6 +106,7 @@ struct World<'a> {
     prepared: Vec<Tick>,
     leases: Vec<Lease>,
     engine: Option<Engine>,
+    storage: Option<Storage>,
     site: Site,
 }
 
@@ -178,7 +190,7 @@ impl World<'_> {
 
     async fn step(&mut self) {
         let who = self.random.usize(..CONNECTIONS);
-        match self.random.u8(..200) {
+        match self.random.u8(..201) {
             0..50 => self.enqueue(who).await,
             50..125 => self.dequeue(who).await,
             125..157 => self.end_transaction(who).await,
@@ -193,7 +205,8 @@ impl World<'_> {
             189..192 => self.finish_prepared(who).await,
             192..195 => self.change_subscribers(who).await,
             195..199 => self.purge_or_redrive(who).await,
-            _ => self.restart().await,
+            199 => self.restart().await,
+            _ => self.fail_over().await,
         }
     }
 
@@ -434,10 +447,10 @@ impl World<'_> {
         }
     }
 
-    /// In a crash the connections get no chance to roll back.
-    async fn restart(&mut self) {
+    /// Returns the sessions that are left of a crash, in which they get no chance to roll back.
+    async fn close_engine(&mut self, step: &str) -> Vec<Connection> {
         let crash = self.random.bool();
-        self.log(0, ("restart, as a crash", crash));
+        self.log(0, (step, "as a crash", crash));
         for who in 0..CONNECTIONS {
             self.plain.roll_back(self.connections[who].transaction, 0, !crash);
             self.plain.reset_navigation(who);
@@ -446,9 +459,27 @@ impl World<'_> {
             self.connections.clear();
         }
         self.engine.take().unwrap().close().await.unwrap();
-        self.connections.clear();
-        self.engine = Some(self.site.open().await);
+        std::mem::take(&mut self.connections)
+    }
+
+    async fn start_engine(&mut self) {
+        self.engine = Some(start(self.storage.as_ref().unwrap()).await);
         self.connect_all();
+    }
+
+    async fn restart(&mut self) {
+        drop(self.close_engine("restart").await);
+        self.storage.take().unwrap().close().await.unwrap();
+        self.storage = Some(Storage::open(self.site.config()).await.unwrap());
+        self.start_engine().await;
+    }
+
+    /// A new engine on the log and the store that are still open.
+    async fn fail_over(&mut self) {
+        let stragglers = self.close_engine("fail over").await;
+        self.start_engine().await;
+        // They try to commit their rollbacks now, and the attempts would show if those reached the new engine.
+        drop(stragglers);
     }
 
     async fn compare_all(&mut self) {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Store;
+use super::CachedStore;
 use super::reader::{ColdFetch, Reach, Read, ReadError, Reader};
 use crate::Result;
 
 /// Enough to look up one message: its correlation, header, entry and body.
 const MAX_FETCHES: usize = 4;
 
-impl Store {
+impl CachedStore {
     /// Runs `read` in place if it finds all it needs in memory, and otherwise again, perhaps several times.
     #[inline]
     pub async fn read<T>(self: &Arc<Self>, mut read: impl FnMut(Reader<'_>) -> Read<T>) -> Result<T> {
@@ -38,7 +38,7 @@ impl Store {
         self.read_slowly(read).await
     }
 
-    /// As [`Store::read`], unless the job is `large` enough to hold up connections even without the disk.
+    /// As [`CachedStore::read`], unless the job is `large` enough to hold up connections even without the disk.
     pub async fn read_sized<T>(self: &Arc<Self>, large: bool, read: impl FnMut(Reader<'_>) -> Read<T>) -> Result<T> {
         if large { self.read_slowly(read).await } else { self.read(read).await }
     }
@@ -46,7 +46,7 @@ impl Store {
     /// Runs `read` after handing this thread's connections to another.
     pub async fn read_slowly<T>(&self, read: impl FnOnce(Reader<'_>) -> Read<T>) -> Result<T> {
         let outcome = {
-            let _permit = self.slow_reads.acquire().await;
+            let _permit = self.fetchers.slow_reads.acquire().await;
             tokio::task::block_in_place(|| read(self.reader()))
         };
         // Lets the caller's task look at its socket and its timeout between the steps of a long job.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use crate::{Engine, Error, Result};
+use crate::{Error, Result};
 
 /// Free space is measured again after this much has been written, and every second.
 const MEASURE_AFTER_BYTES: usize = 1 << 20;
@@ -19,16 +19,16 @@ pub struct Disk {
     pub is_low: bool,
 }
 
-pub struct Reserve {
+pub struct DiskReserve {
     directory: PathBuf,
     bytes: u64,
     is_low: AtomicBool,
     unmeasured_bytes: AtomicUsize,
 }
 
-impl Reserve {
-    pub fn new(directory: PathBuf, bytes: u64) -> Reserve {
-        let reserve = Reserve { directory, bytes, is_low: false.into(), unmeasured_bytes: 0.into() };
+impl DiskReserve {
+    pub fn new(directory: PathBuf, bytes: u64) -> DiskReserve {
+        let reserve = DiskReserve { directory, bytes, is_low: false.into(), unmeasured_bytes: 0.into() };
         reserve.measure();
         reserve
     }
@@ -61,16 +61,6 @@ impl Reserve {
             Some(free) if free < self.bytes => Err(Error::DiskFull { free, needed: self.bytes }),
             _ => Ok(()),
         }
-    }
-}
-
-impl Engine {
-    /// It lists the data directory, and so may block.
-    pub fn disk(&self) -> Disk {
-        let (core, reserve) = (self.core(), &self.core().reserve);
-        let free_bytes = reserve.measure();
-        let (store_bytes, live_bytes) = (tree_bytes(&reserve.directory), core.space.live_bytes());
-        Disk { store_bytes, live_bytes, free_bytes, is_low: reserve.is_low() }
     }
 }
 

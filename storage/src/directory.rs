@@ -1,17 +1,14 @@
-//! The data directory: its files, its lock, and filling a new one from elsewhere.
+//! The data directory: where its parts lie, and its lock.
 
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use super::Store;
-use super::mark::HighWaterMark;
-use super::open::Purpose;
-use crate::{Error, Result, Tuning};
+use crate::{Error, Result};
 
 const LOCK_FILE: &str = "lock";
 /// Present while a restore or salvage fills the directory, so that half a store is never served.
-const UNFINISHED_FILE: &str = "unfinished";
+pub const UNFINISHED_FILE: &str = "unfinished";
 
 pub fn database(directory: &Path) -> PathBuf {
     directory.join("rocksdb")
@@ -64,35 +61,4 @@ pub fn sync(directory: &Path) -> Result<()> {
         parent.sync_all()?;
     }
     Ok(())
-}
-
-/// A directory that is being filled.
-pub struct NewStore {
-    directory: PathBuf,
-    lock: File,
-}
-
-impl NewStore {
-    pub fn begin(directory: &Path) -> Result<NewStore> {
-        create(directory)?;
-        if !is_empty(directory)? {
-            return Err(Error::unusable(directory, "it is not empty"));
-        }
-        let lock = lock_data(directory)?;
-        File::create(directory.join(UNFINISHED_FILE))?;
-        HighWaterMark::open(directory)?.write(0)?;
-        sync(directory)?;
-        Ok(NewStore { directory: directory.to_owned(), lock })
-    }
-
-    /// Opens it, and lets it be served if `complete` succeeds.
-    pub fn finish<T>(self, complete: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
-        let store = Store::open_locked(&self.directory, self.lock, &Tuning::default(), Purpose::Write)?;
-        let outcome = complete(&store)?;
-        store.flush()?;
-        store.sync_mark()?;
-        fs::remove_file(self.directory.join(UNFINISHED_FILE))?;
-        sync(&self.directory)?;
-        Ok(outcome)
-    }
 }

@@ -3,19 +3,8 @@
 use std::ops::ControlFlow;
 
 use super::reader::{ReadError, Reader};
-use super::{Store, directory, from_rocksdb};
 use crate::format::keys::{KeyBytes, Span};
-use crate::{Error, HashSet, Result};
-
-impl Store {
-    /// Whether the directory has table files that RocksDB's list of files has lost track of.
-    pub fn has_unlisted_tables(&self) -> Result<bool> {
-        let listed = self.db.live_files().map_err(from_rocksdb)?;
-        let listed: HashSet<_> = listed.iter().map(|file| file.name.trim_start_matches('/')).collect();
-        let mut names = directory::database(self.directory()).read_dir()?.flatten().map(|entry| entry.file_name());
-        Ok(names.any(|name| name.to_str().is_some_and(|name| name.ends_with(".sst") && !listed.contains(name))))
-    }
-}
+use crate::{Error, Result};
 
 impl Reader<'_> {
     /// Shows `each` the readable keys and values of `span`. Returns why each stretch that it passed over was unreadable.

@@ -9,17 +9,18 @@ use std::hash::BuildHasher;
 
 use parking_lot::{Mutex, RwLock};
 
+use super::CachedStore;
 use super::reader::Reach;
-use super::{Store, from_rocksdb};
 use crate::format::keys::{Family, KeyKind};
+use crate::store::from_rocksdb;
 use crate::{Interrupt, Result};
 
 /// With fewer bits for each key, a filter is worth building anew.
 const AMPLE_BITS_PER_KEY: usize = 8;
 const KEYS_PER_STEP: usize = 256;
 
-#[derive(Default)]
 pub struct BloomFilter {
+    bytes: usize,
     hasher: foldhash::quality::RandomState,
     filters: RwLock<Filters>,
     refresh_turn: Mutex<()>,
@@ -55,6 +56,10 @@ impl BloomBits {
 }
 
 impl BloomFilter {
+    pub fn new(bytes: usize) -> BloomFilter {
+        BloomFilter { bytes, hasher: Default::default(), filters: RwLock::default(), refresh_turn: Mutex::default() }
+    }
+
     pub fn hash(&self, key: &[u8]) -> u64 {
         self.hasher.hash_one(key)
     }
@@ -75,22 +80,22 @@ impl BloomFilter {
     }
 
     /// A scan must be paid for by as many new keys as the last one found.
-    fn begin_if_due(&self, bytes: usize) -> bool {
+    fn begin_if_due(&self) -> bool {
         let mut filters = self.filters.write();
-        let most_keys = (8 * bytes / AMPLE_BITS_PER_KEY).max(2 * filters.built_with);
+        let most_keys = (8 * self.bytes / AMPLE_BITS_PER_KEY).max(2 * filters.built_with);
         let is_due = filters.whole.as_ref().is_none_or(|filter| filter.keys > most_keys);
         if is_due {
-            filters.growing = Some(BloomBits { words: vec![0; bytes.div_ceil(8)], keys: 0 });
+            filters.growing = Some(BloomBits { words: vec![0; self.bytes.div_ceil(8)], keys: 0 });
         }
         is_due
     }
 }
 
-impl Store {
-    /// Builds a filter of `bytes` if there is none or it is crowded. It blocks for a time proportional to the keys.
-    pub fn refresh_bloom(&self, bytes: usize, stop: &Interrupt) {
+impl CachedStore {
+    /// Builds a filter if there is none or it is crowded. It blocks for a time proportional to the keys.
+    pub fn refresh_bloom(&self, stop: &Interrupt) {
         let _turn = self.bloom.refresh_turn.lock();
-        if self.bloom.begin_if_due(bytes) {
+        if self.bloom.begin_if_due() {
             let is_whole = self.scan_into_bloom(stop).is_ok();
             let mut filters = self.bloom.filters.write();
             // After a fault every key passes, so that whoever needs the one that cannot be read is told.
@@ -106,7 +111,7 @@ impl Store {
     fn scan_into_bloom(&self, stop: &Interrupt) -> Result<()> {
         let mut options = Reach::Disk.options();
         options.fill_cache(false);
-        let mut keys = self.current()?.raw_iterator_cf_opt(self.family(Family::Dedup), options);
+        let mut keys = self.store.current()?.raw_iterator_cf_opt(self.store.family(Family::Dedup), options);
         keys.seek([KeyKind::Dedup as u8]);
         let mut hashes = Vec::with_capacity(KEYS_PER_STEP);
         while keys.valid() {

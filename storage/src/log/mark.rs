@@ -1,7 +1,8 @@
-//! The mark: how far the log had got, kept outside the log.
+//! The high-water mark: how far the log had got, kept outside the log.
 //!
 //! Recovery stops at the first batch that the log lacks. That is right for a torn last write, which was never
-//! acknowledged, and wrong for anything before it. A store that recovers to less than its mark has lost acknowledged commits.
+//! acknowledged, and wrong for anything before it. A store that recovers to less than its mark has lost acknowledged
+//! commits.
 
 use std::fs::File;
 use std::io::ErrorKind;

@@ -16,13 +16,13 @@ impl SoftLimit {
 
 /// One holder's share, given back on drop.
 pub struct Share {
-    budget: Arc<SoftLimit>,
+    of: Arc<SoftLimit>,
     amount: usize,
 }
 
 impl Share {
-    pub fn new(budget: &Arc<SoftLimit>) -> Share {
-        Share { budget: budget.clone(), amount: 0 }
+    pub fn new(limit: &Arc<SoftLimit>) -> Share {
+        Share { of: limit.clone(), amount: 0 }
     }
 
     pub fn amount(&self) -> usize {
@@ -31,13 +31,13 @@ impl Share {
 
     pub fn set(&mut self, amount: usize) {
         if amount != self.amount {
-            self.budget.used.fetch_add(amount.wrapping_sub(self.amount), Ordering::Relaxed);
+            self.of.used.fetch_add(amount.wrapping_sub(self.amount), Ordering::Relaxed);
             self.amount = amount;
         }
     }
 
     pub fn is_overdrawn(&self) -> bool {
-        self.budget.used.load(Ordering::Relaxed) > self.budget.limit
+        self.of.used.load(Ordering::Relaxed) > self.of.limit
     }
 }
 

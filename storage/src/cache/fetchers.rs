@@ -12,13 +12,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
-use super::Store;
+use super::CachedStore;
 use super::reader::ColdFetch;
 use crate::average::Average;
 
-pub const MAX_THREADS: usize = 32;
+/// Enough reads at once to keep a solid-state disk busy.
+const MAX_THREADS: usize = 32;
 /// How long the fetches that wait may be expected to keep each thread busy.
 const MAX_BACKLOG: Duration = Duration::from_micros(400);
 /// Fetches that take longer than this on average are waiting for the disk.
@@ -28,7 +29,11 @@ const MAX_SILENCE: Duration = Duration::from_millis(2);
 /// With this many waiting, another thread has enough to go on with.
 const BURST: usize = 2;
 
-pub struct Fetchers(Mutex<FetchQueue>);
+pub struct Fetchers {
+    queue: Mutex<FetchQueue>,
+    /// Bounds the threads that slow reads occupy.
+    pub slow_reads: Semaphore,
+}
 
 struct FetchQueue {
     waiting: VecDeque<(ColdFetch, oneshot::Sender<bool>)>,
@@ -51,21 +56,16 @@ impl FetchQueue {
 impl Fetchers {
     pub fn new() -> Fetchers {
         let (usual_time, wary_time) = (Average::capped(MAX_BACKLOG), Average::WARY);
-        Fetchers(Mutex::new(FetchQueue {
-            waiting: VecDeque::new(),
-            threads: 0,
-            usual_time,
-            wary_time,
-            last_ended: None,
-        }))
+        let queue = FetchQueue { waiting: VecDeque::new(), threads: 0, usual_time, wary_time, last_ended: None };
+        Fetchers { queue: Mutex::new(queue), slow_reads: Semaphore::new(MAX_THREADS) }
     }
 }
 
-impl Store {
+impl CachedStore {
     /// Returns whether a read in place may now succeed.
     pub(super) async fn fetch(self: &Arc<Self>, fetch: ColdFetch) -> bool {
         let outcome = {
-            let mut state = self.fetchers.0.lock();
+            let mut state = self.fetchers.queue.lock();
             if state.is_cached_burst() && crate::threads::has_one_serving_thread() {
                 drop(state);
                 return self.run_fetch(fetch);
@@ -91,11 +91,11 @@ impl Store {
     }
 
     fn work_through_fetches(self: &Arc<Self>) {
-        let mut state = self.fetchers.0.lock();
+        let mut state = self.fetchers.queue.lock();
         while let Some((fetch, done)) = state.waiting.pop_front() {
             self.add_thread_if_short(state);
             let _ = done.send(self.run_fetch(fetch));
-            state = self.fetchers.0.lock();
+            state = self.fetchers.queue.lock();
         }
         state.threads -= 1;
     }
@@ -104,7 +104,7 @@ impl Store {
         let started = Instant::now();
         // The slow read meets any fault or panic again, and reports it.
         let outcome = catch_unwind(AssertUnwindSafe(|| fetch(self.reader())));
-        let (took, mut state) = (started.elapsed(), self.fetchers.0.lock());
+        let (took, mut state) = (started.elapsed(), self.fetchers.queue.lock());
         state.usual_time.note(took);
         state.wary_time.note(took);
         state.last_ended = Some(started + took);

@@ -1,23 +1,32 @@
 //! Writes that become durable together, and what the store's caches must learn of them.
 
+use std::sync::atomic::Ordering;
+
 use serde::Serialize;
 
-use super::Store;
+use super::CachedStore;
+use crate::Result;
 use crate::format::encode_into;
 use crate::format::keys::Key;
 use crate::format::writes::{Verb, Writes};
+use crate::storage::BatchWriter;
+
+/// A batch starts with room for a quarter more than the last one took, so that it seldom has to grow. One huge batch
+/// counts only for this much, since the room stays taken until RocksDB has the batch.
+const MAX_EXPECTED_BYTES: usize = 1 << 20;
 
 /// Only one exists at a time.
 pub struct Batch<'a> {
-    pub(super) writes: Writes,
-    pub(super) dedup_hashes: Vec<u64>,
-    store: &'a Store,
+    writes: Writes,
+    dedup_hashes: Vec<u64>,
+    store: &'a CachedStore,
     /// The store's, until this batch is written.
     version: u64,
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn new(store: &'a Store, expected_bytes: usize) -> Batch<'a> {
+    pub fn new(store: &'a CachedStore) -> Batch<'a> {
+        let expected_bytes = store.last_batch_bytes.load(Ordering::Relaxed) * 5 / 4;
         let writes = Writes { bytes: Vec::with_capacity(expected_bytes), count: 0 };
         Batch { writes, dedup_hashes: Vec::new(), store, version: store.version() }
     }
@@ -46,6 +55,16 @@ impl<'a> Batch<'a> {
 
     pub fn delete(&mut self, key: Key<'_>) {
         self.write(Verb::Delete, key, |_| {});
+    }
+
+    /// As [`BatchWriter::commit`].
+    pub fn commit(self, writer: &mut BatchWriter, number: u64) -> Result<()> {
+        if !self.is_empty() {
+            self.store.last_batch_bytes.store(self.bytes().min(MAX_EXPECTED_BYTES), Ordering::Relaxed);
+        }
+        writer.commit(number, self.writes)?;
+        self.store.bloom.add(&self.dedup_hashes);
+        Ok(())
     }
 
     fn write(&mut self, verb: Verb, key: Key<'_>, value: impl FnOnce(&mut Vec<u8>)) {

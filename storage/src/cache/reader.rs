@@ -8,14 +8,15 @@ use bytes::Bytes;
 use rocksdb::{DB, DBPinnableSlice, DBRawIterator, ErrorKind, ReadOptions, ReadTier};
 use serde::de::DeserializeOwned;
 
-use super::caches::Recent;
-use super::{Snapshot, Store, from_rocksdb};
+use super::CachedStore;
+use super::values::Recent;
 use crate::format::body::Body;
 use crate::format::decode;
 use crate::format::entry::{Entry, Header, Readiness};
 use crate::format::ids::{Address, Id, MessageId, Position, RunId};
 use crate::format::keys::{Key, KeyKind, KeyReader, Span};
 use crate::format::record::Remembered;
+use crate::store::{Snapshot, from_rocksdb};
 use crate::{Error, Result};
 
 /// Deleted keys that a read in place steps over before it counts as slow.
@@ -100,14 +101,14 @@ impl Chunk {
 
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
-    pub(super) store: &'a Store,
+    cache: &'a CachedStore,
     reach: Reach,
     snapshot: Option<&'a Snapshot>,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(store: &'a Store, reach: Reach) -> Reader<'a> {
-        Reader { store, reach, snapshot: None }
+    pub(super) fn new(cache: &'a CachedStore, reach: Reach) -> Reader<'a> {
+        Reader { cache, reach, snapshot: None }
     }
 
     pub fn at(self, snapshot: &'a Snapshot) -> Reader<'a> {
@@ -118,22 +119,32 @@ impl<'a> Reader<'a> {
         self.reach
     }
 
+    /// RocksDB, with every committed write to `key`, or to any key if none is given.
+    #[inline]
     fn db(self, key: Option<&[u8]>) -> Read<&'a DB> {
-        if self.snapshot.is_some() { Ok(&self.store.db) } else { self.store.current_for(self.reach, key) }
+        let store = &*self.cache.store;
+        if self.snapshot.is_some() {
+            return Ok(store.for_snapshot_read());
+        }
+        match (store.if_current_for(key), self.reach) {
+            (Some(db), _) => Ok(db),
+            (None, Reach::Memory) => store.current_at_once().ok_or_else(|| ReadError::Cold(Some(fetch_deferred()))),
+            (None, Reach::Disk) => Ok(store.current()?),
+        }
     }
 
     fn options(self) -> Result<ReadOptions> {
         let mut options = self.reach.options();
         if let Some(snapshot) = self.snapshot {
-            options.set_snapshot(snapshot.0.borrow_dependent().as_ref().map_err(|cause| Error::Failed(cause.clone()))?);
+            options.set_snapshot(snapshot.raw()?);
         }
         Ok(options)
     }
 
     fn bytes(self, key: Key<'_>) -> Read<Option<DBPinnableSlice<'a>>> {
         let at_snapshot = self.snapshot.map(|_| self.options()).transpose()?;
-        let options = at_snapshot.as_ref().unwrap_or(&self.store.point_reads[self.reach as usize]);
-        let (family, key) = (self.store.family(key.kind().family()), key.encode());
+        let options = at_snapshot.as_ref().unwrap_or(&self.cache.point_reads[self.reach as usize]);
+        let (family, key) = (self.cache.store.family(key.kind().family()), key.encode());
         Ok(self.db(Some(&key))?.get_pinned_cf_opt(family, key, options)?)
     }
 
@@ -144,7 +155,7 @@ impl<'a> Reader<'a> {
 
     pub fn remembered(self, queue: Id, key: &str) -> Read<Option<Remembered>> {
         let key = Key::Dedup { queue, key };
-        if self.store.bloom.may_have(&key.encode()) { self.get(key) } else { Ok(None) }
+        if self.cache.bloom.may_have(&key.encode()) { self.get(key) } else { Ok(None) }
     }
 
     pub(super) fn iterator(self, span: &Span) -> Read<DBRawIterator<'a>> {
@@ -153,7 +164,7 @@ impl<'a> Reader<'a> {
 
     fn iterator_with(self, span: &Span, mut options: ReadOptions) -> Read<DBRawIterator<'a>> {
         options.set_iterate_upper_bound(span.end.as_slice());
-        Ok(self.db(None)?.raw_iterator_cf_opt(self.store.family(span.family), options))
+        Ok(self.db(None)?.raw_iterator_cf_opt(self.cache.store.family(span.family), options))
     }
 
     /// Shows `each` the keys and values of `span` in order, until it breaks.
@@ -185,14 +196,14 @@ impl<'a> Reader<'a> {
     }
 
     pub fn entry(self, address: Address) -> Read<Option<Arc<Entry>>> {
-        self.through(&self.store.entries, address, || match self.get(Key::Entry(Readiness::Ready, address))? {
+        self.through(&self.cache.entries, address, || match self.get(Key::Entry(Readiness::Ready, address))? {
             None => self.get(Key::Entry(Readiness::Idle, address)),
             ready => Ok(ready),
         })
     }
 
     pub fn header(self, run: RunId) -> Read<Option<Header>> {
-        self.through(&self.store.headers, run, || self.get(Key::Header(run)))
+        self.through(&self.cache.headers, run, || self.get(Key::Header(run)))
     }
 
     fn through<K: Copy + Eq + Hash, V: Clone>(
@@ -201,7 +212,7 @@ impl<'a> Reader<'a> {
         key: K,
         read: impl FnOnce() -> Read<V>,
     ) -> Read<V> {
-        if self.snapshot.is_some() { read() } else { recent.get_or_read(key, self.store.version(), read) }
+        if self.snapshot.is_some() { read() } else { recent.get_or_read(key, self.cache.version(), read) }
     }
 
     pub fn entries(self, consumer: Id, readiness: Readiness, range: Range<Position>, limit: usize) -> Read<Chunk> {
@@ -228,21 +239,21 @@ impl<'a> Reader<'a> {
     pub fn body(self, run: RunId) -> Read<Option<Arc<Body>>> {
         // The cache may hold a body that was rewritten after the snapshot.
         let cached = self.snapshot.is_none();
-        if cached && let Some(body) = self.store.bodies.get(&run) {
+        if cached && let Some(body) = self.cache.bodies.get(&run) {
             return Ok(Some(body));
         }
         let bytes = self.bytes(Key::Body(run)).map_err(|fault| fault.unless_fetched(|| fetch_body(run)))?;
         let Some(bytes) = bytes else { return Ok(None) };
         let body = Arc::new(Body::decode(Bytes::copy_from_slice(&bytes))?);
         if cached {
-            self.store.cache_body(run, body.clone());
+            self.cache.cache_body(run, body.clone());
         }
         Ok(Some(body))
     }
 
     /// As [`Reader::body`], for a run that is picked at random: if it is not cached, neither is its block.
     pub fn stray_body(self, run: RunId) -> Read<Option<Arc<Body>>> {
-        if self.reach == Reach::Memory && !self.store.bodies.contains_key(&run) {
+        if self.reach == Reach::Memory && !self.cache.bodies.contains_key(&run) {
             return Err(ReadError::Cold(Some(fetch_body(run))));
         }
         self.body(run)
@@ -257,9 +268,15 @@ impl<'a> Reader<'a> {
     }
 }
 
+fn fetch_deferred() -> ColdFetch {
+    Box::new(|reader| Ok(reader.cache.store.current().map(|_| true)?))
+}
+
 fn fetch_key(key: Key<'_>) -> ColdFetch {
     let (family, key) = (key.kind().family(), key.encode());
-    Box::new(move |reader| Ok(reader.db(Some(&key))?.get_pinned_cf(reader.store.family(family), key).map(|_| true)?))
+    Box::new(move |reader| {
+        Ok(reader.db(Some(&key))?.get_pinned_cf(reader.cache.store.family(family), key).map(|_| true)?)
+    })
 }
 
 fn fetch_body(run: RunId) -> ColdFetch {

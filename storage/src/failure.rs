@@ -1,0 +1,44 @@
+//! The first thing to go wrong that the server cannot carry on from.
+
+use std::sync::OnceLock;
+
+use tokio::sync::Notify;
+
+use crate::{Error, Result};
+
+/// Once it has a cause, nothing more is written to the log. It is never cleared: memory may then be ahead of the disk,
+/// or simply wrong, and only a new process that recovers from the log can be trusted.
+#[derive(Default)]
+pub struct StorageFailure {
+    cause: OnceLock<Error>,
+    happened: Notify,
+}
+
+impl StorageFailure {
+    /// Only the first cause is kept, since the later ones follow from it.
+    pub fn report(&self, cause: Error) {
+        self.cause.get_or_init(|| {
+            tracing::error!(%cause, "the store has failed and accepts no more commits");
+            cause
+        });
+        self.happened.notify_waiters();
+    }
+
+    /// Gives [`Error::Failed`] if there has been a failure.
+    pub fn check(&self) -> Result<()> {
+        self.cause.get().map_or(Ok(()), |cause| Err(Error::Failed(cause.to_string())))
+    }
+
+    /// Resolves once there has been a failure.
+    pub async fn wait(&self) -> Error {
+        loop {
+            let happened = self.happened.notified();
+            match self.cause.get() {
+                // A restart would not mend this one, and the operator must be told so.
+                Some(Error::Damaged(cause)) => return Error::Damaged(cause.clone()),
+                Some(cause) => return Error::Failed(cause.to_string()),
+                None => happened.await,
+            }
+        }
+    }
+}
