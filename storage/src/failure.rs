@@ -1,4 +1,8 @@
-//! The first thing to go wrong that the server cannot carry on from.
+//! What the server cannot carry on from: a failed write, a failed background task, or a broken invariant.
+//!
+//! Invariants are checked in release builds too, and never by a panic, which would end only one connection. The code
+//! that makes a batch returns an error, so the batch is not written. Any other code reports to [`StorageFailure`], so
+//! no later batch is. A stored count that proves wrong is [`Error::Damaged`], since a restart would not mend it.
 
 use std::sync::OnceLock;
 
@@ -24,6 +28,14 @@ impl StorageFailure {
         self.happened.notify_waiters();
     }
 
+    /// For code that has no error to return. The caller goes on, but nothing that it does will be written.
+    #[inline]
+    pub fn report_unless(&self, holds: bool, invariant: &'static str) {
+        if let Err(broken) = ensure(holds, invariant) {
+            self.report(broken);
+        }
+    }
+
     /// Gives [`Error::Failed`] if there has been a failure.
     pub fn check(&self) -> Result<()> {
         self.cause.get().map_or(Ok(()), |cause| Err(Error::Failed(cause.to_string())))
@@ -41,4 +53,15 @@ impl StorageFailure {
             }
         }
     }
+}
+
+/// Checks an invariant that only a bug can break.
+#[inline]
+pub fn ensure(holds: bool, invariant: &'static str) -> Result<()> {
+    if holds { Ok(()) } else { Err(broken(invariant)) }
+}
+
+#[cold]
+fn broken(invariant: &str) -> Error {
+    Error::Io(format!("this invariant is broken: {invariant}"))
 }

@@ -161,6 +161,7 @@ fn counted(queue: &LiveQueue) -> Vec<(Arc<Consumer>, ConsumerStats)> {
             let taken = held.owned_places();
             for group in held.entry.iter().flat_map(|entry| &entry.groups) {
                 let (count, places) = (counts.of_phase(group.state.phase), (group.places & taken).len() as u64);
+                // A held entry may have been read from the store a moment before its batch's counts were published.
                 *count = count.saturating_sub(places);
                 held_count += if matches!(group.state.phase, Phase::Processed { .. }) { 0 } else { places };
             }
@@ -224,6 +225,7 @@ fn list_leases(
             for (position, entry) in chunk.entries {
                 for group in &entry.groups {
                     let Some(until) = lease_end(group.state.phase) else { continue };
+                    // More may have been leased since they were counted, or the caller may want only some.
                     unseen = unseen.saturating_sub(group.places.len());
                     let held = queue.lane(consumer).map_or(Places::ALL, |lane| lane.held_places(position));
                     rows.extend((group.places - held).iter().map(|place| HoldInfo {

@@ -11,6 +11,7 @@ use super::watchdog::Watchdog;
 use super::weight::weight;
 use super::{CommitInbox, CommitRequest, Commits, Done, Submission};
 use crate::cache::CachedStore;
+use crate::failure::ensure;
 use crate::format::record::Record;
 use crate::machine::{Applier, Effects, StateMachine};
 use crate::storage::BatchWriter;
@@ -132,8 +133,9 @@ impl<P: FnMut(Effects)> Committer<P> {
                 outcome => outcomes.push(outcome),
             }
         }
-        let (batch, effects) = applier.finish();
+        let (batch, effects) = applier.finish()?;
         batch.commit(writer, effects.totals.batches)?;
+        ensure(store.version() == effects.totals.batches, "a batch is published only once it is synced")?;
         machine.share_leased(&effects, store);
         publish(effects);
         commits.note_published(store.version());

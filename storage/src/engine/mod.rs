@@ -82,7 +82,8 @@ impl Engine {
         if self.0.on_close == OnClose::CloseStorage { self.0.storage.close().await } else { Ok(()) }
     }
 
-    /// Resolves if a write, a sync or a background job fails. The process should then exit, so that recovery runs.
+    /// Resolves if a write, a sync or a background job fails, or an invariant is broken. Nothing more is committed,
+    /// and the process should exit, so that recovery runs.
     pub async fn failed(&self) -> Error {
         self.0.storage.failure.wait().await
     }

@@ -36,7 +36,7 @@ pub async fn start(storage: &Storage, on_close: OnClose) -> Result<Engine> {
 
     let ids = Arc::new(IdCounter::after(machine.totals.last_id));
     let (alarm, waits) = (Arc::new(Alarm::default()), Arc::new(Waits::default()));
-    let factory = LaneFactory::new(ids.clone(), tuning);
+    let factory = LaneFactory::new(ids.clone(), tuning, failure.clone());
     let registry = Arc::new(block_in_place(|| Registry::load(&machine, store.clone(), alarm.clone(), factory)));
     let buffered = SoftLimit::new(tuning.buffered_bytes);
     let mut parked = BTreeMap::new();

@@ -212,7 +212,12 @@ impl MessageCounts {
         self.waiting + self.leased + self.processed
     }
 
+    /// The messages in the consumer's own entries.
+    pub fn stored(&self) -> u64 {
+        self.ready + self.idle()
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.ready + self.idle() + self.dead == 0
+        self.stored() + self.dead == 0
     }
 }

@@ -19,8 +19,9 @@ use smallvec::SmallVec;
 use super::locks::Owner;
 use super::soft_limit::{Share, SoftLimit};
 use super::trail::Trail;
-use super::waiters::Waiters;
+use super::waiters::{Waiter, Waiters};
 use crate::cache::reader::Chunk;
+use crate::failure::StorageFailure;
 use crate::format::entry::{Entry, MessageCounts, Phase};
 use crate::format::ids::{IdCounter, Position};
 use crate::format::places::Places;
@@ -41,12 +42,13 @@ pub struct LaneFactory {
     pub ids: Arc<IdCounter>,
     window_entries: usize,
     all_windows: Arc<SoftLimit>,
+    failure: Arc<StorageFailure>,
 }
 
 impl LaneFactory {
-    pub fn new(ids: Arc<IdCounter>, tuning: &Tuning) -> LaneFactory {
+    pub fn new(ids: Arc<IdCounter>, tuning: &Tuning, failure: Arc<StorageFailure>) -> LaneFactory {
         let all_windows = SoftLimit::new(tuning.total_window_entries);
-        LaneFactory { ids, window_entries: tuning.window_entries, all_windows }
+        LaneFactory { ids, window_entries: tuning.window_entries, all_windows, failure }
     }
 }
 
@@ -71,6 +73,8 @@ pub struct Lane {
     trails: HashMap<FilterKey, Trail>,
     capacity: usize,
     share: Share,
+    /// Where a broken invariant is reported.
+    failure: Arc<StorageFailure>,
 }
 
 #[derive(Default)]
@@ -114,6 +118,7 @@ impl Lane {
             trails: HashMap::default(),
             capacity: factory.window_entries,
             share: Share::new(&factory.all_windows),
+            failure: factory.failure.clone(),
         }
     }
 
@@ -125,7 +130,7 @@ impl Lane {
         self.window.is_empty() && self.window_end != Position::END
     }
 
-    pub fn may_have_messages(&self) -> bool {
+    fn may_have_messages(&self) -> bool {
         !self.window.is_empty() || self.window_end != Position::END
     }
 
@@ -175,7 +180,7 @@ impl Lane {
     /// `entry` is the current value, and nobody holds the holder's places.
     pub fn hold(&mut self, position: Position, entry: Arc<Entry>, holder: Holder) {
         let held = self.held.entry(position).or_default();
-        debug_assert!(!held.places().meets(holder.places), "a place has one holder");
+        self.failure.report_unless(!held.places().meets(holder.places), "a place has one holder");
         held.entry = Some(entry);
         held.holders.push(holder);
         self.show(position, None);
@@ -184,7 +189,9 @@ impl Lane {
     /// Returns the entry, if it still exists.
     pub fn release(&mut self, position: Position, places: Places) -> Option<Arc<Entry>> {
         let held = self.held.get_mut(&position)?;
+        let holders = held.holders.len();
         held.holders.retain(|holder| holder.places != places);
+        self.failure.report_unless(held.holders.len() + 1 == holders, "a release ends exactly one hold");
         let entry = held.entry.clone();
         self.releases += u64::from(entry.as_ref().is_some_and(|entry| entry.ready().meets(places)));
         if held.holders.is_empty() {
@@ -208,10 +215,17 @@ impl Lane {
     pub fn set_counts(&mut self, counts: MessageCounts) {
         self.counts = counts;
         if counts.ready == 0 {
+            self.failure.report_unless(self.window.is_empty(), "a window has only entries with a ready place");
             self.window_end = Position::END;
             // What a refill is reading is out of date.
             self.missed = None;
         }
+    }
+
+    /// Takes a waiter out of its line for good. If messages may be left, the next in that line gets to look.
+    pub fn end_wait(&mut self, waiter: &Waiter) {
+        self.waiters.leave(waiter, self.may_have_messages());
+        self.failure.report_unless(self.waiters.is_indexed(), "each waiter's pattern can be found by its shape");
     }
 
     /// Puts an entry in the window or takes it out, as the first invariant demands. For an entry with holds, the

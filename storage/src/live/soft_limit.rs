@@ -30,10 +30,12 @@ impl Share {
     }
 
     pub fn set(&mut self, amount: usize) {
-        if amount != self.amount {
-            self.of.used.fetch_add(amount.wrapping_sub(self.amount), Ordering::Relaxed);
-            self.amount = amount;
+        if amount > self.amount {
+            self.of.used.fetch_add(amount - self.amount, Ordering::Relaxed);
+        } else if amount < self.amount {
+            self.of.used.fetch_sub(self.amount - amount, Ordering::Relaxed);
         }
+        self.amount = amount;
     }
 
     pub fn is_overdrawn(&self) -> bool {

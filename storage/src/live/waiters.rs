@@ -109,6 +109,12 @@ impl Waiters {
         !self.whole.is_empty() || !self.open_ended.is_empty()
     }
 
+    /// Whether `shapes` can be right, as far as that shows without counting. An arrival would pass over the waiters
+    /// of a shape that it had lost.
+    pub fn is_indexed(&self) -> bool {
+        self.shapes.len() <= self.whole.len() && self.shapes.is_empty() == self.whole.is_empty()
+    }
+
     /// Puts `waiter` in its line, and returns how many other lines an arrival wakes together with that one.
     pub fn join(&mut self, waiter: &Waiter) -> usize {
         self.tickets.insert(waiter.ticket);

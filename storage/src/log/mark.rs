@@ -35,7 +35,7 @@ impl HighWaterMark {
             Some(mark) if recovered >= mark => return Ok(()),
             Some(mark) => format!("its log ends at commit {recovered}, but commits up to {mark} were acknowledged"),
             // A first start was cut short before it synced the file, and so before any commit.
-            None if recovered == 0 && bytes.iter().all(|byte| *byte == 0) => return Ok(()),
+            None if recovered == 0 && written == 0 && bytes.iter().all(|byte| *byte == 0) => return Ok(()),
             None => format!("the file \"{MARK_FILE}\" is missing or fails its checksum"),
         };
         Err(Error::Damaged(fault))

@@ -23,6 +23,7 @@ use self::frame::{HEAD_BYTES, LogTag};
 use self::mark::HighWaterMark;
 pub use self::replay::read_batches;
 use self::segment::{AlignedBuffer, BLOCK_BYTES, Segment};
+use crate::failure::ensure;
 use crate::{Result, directory};
 
 /// One file is written and one is being flushed. The third lets commits go on when a flush is slow.
@@ -85,8 +86,9 @@ impl Log {
         (self.end > 0 && overflows).then(|| self.segments[1].last_batch)
     }
 
-    /// Goes on to the oldest file.
-    pub fn turn(&mut self) -> Result<()> {
+    /// Goes on to the oldest file. RocksDB has `flushed` every batch up to that one.
+    pub fn turn(&mut self, flushed: u64) -> Result<()> {
+        ensure(self.segments[1].last_batch <= flushed, "a file of the log is overwritten only once it is flushed")?;
         self.segments[0].last_batch = self.last_batch;
         self.segments.rotate_left(1);
         self.end = 0;
@@ -95,6 +97,7 @@ impl Log {
 
     /// Returns once the batch is synced. After an error the log's end is unknown, and it must not be used again.
     pub fn append(&mut self, number: u64, batch: &[u8]) -> Result<()> {
+        ensure(number == self.last_batch + 1, "the log numbers its batches one by one")?;
         let head = frame::head(self.tag, number, batch);
         self.end = self.segments[0].write_and_sync(self.end, [&head, batch], &mut self.buffer)?;
         self.last_batch = number;

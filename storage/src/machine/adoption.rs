@@ -62,8 +62,7 @@ impl Applier<'_> {
     pub fn adopt_retired(&mut self, consumer: Id) {
         if !self.machine.consumers.contains_key(&consumer) {
             self.use_id(consumer);
-            self.machine.retired.insert(consumer, true);
-            self.batch.put(Key::Retired(consumer), &true);
+            self.put_retired(consumer, true);
         }
     }
 

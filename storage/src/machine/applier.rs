@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::claims::ClaimLedger;
 use super::state::ConsumerState;
 use super::{Effects, LaneChange, LaneEffect, StateMachine};
 use crate::cache::{Batch, CachedStore};
@@ -17,8 +18,8 @@ const MAX_RECENT: usize = 16_384;
 
 /// Applies the records of one batch.
 ///
-/// A record is checked before it changes anything, so a refused one leaves no trace. Only a failed read can stop
-/// one halfway, and that ends the committer.
+/// A record is checked before it changes anything, so a refused one leaves no trace. Only a failed read or a
+/// broken invariant can stop one halfway, and that ends the committer.
 pub struct Applier<'a> {
     pub(super) machine: &'a mut StateMachine,
     pub(super) store: &'a CachedStore,
@@ -29,6 +30,7 @@ pub struct Applier<'a> {
     pub(super) deleted_entries: HashSet<Address>,
     pub(super) deleted_headers: HashSet<RunId>,
     pub(super) written_bodies: HashMap<RunId, Arc<Body>>,
+    pub(super) ledger: ClaimLedger,
     touched_consumers: Vec<Id>,
 }
 
@@ -47,12 +49,20 @@ impl<'a> Applier<'a> {
             deleted_entries: HashSet::default(),
             deleted_headers: HashSet::default(),
             written_bodies: HashMap::default(),
+            ledger: ClaimLedger::default(),
             touched_consumers: Vec::new(),
         }
     }
 
     /// Returns how many messages the record's changes applied to.
     pub fn apply(&mut self, record: Record) -> Result<u64> {
+        let changed = self.dispatch(record)?;
+        // After each record, so that the errors of two cannot cancel out.
+        self.ledger.check()?;
+        Ok(changed)
+    }
+
+    fn dispatch(&mut self, record: Record) -> Result<u64> {
         match record {
             Record::Commit(work) => return self.commit(work),
             Record::FinishPrepared { gid, commit } => return self.finish_prepared(gid, commit),
@@ -66,7 +76,8 @@ impl<'a> Applier<'a> {
         Ok(0)
     }
 
-    pub fn finish(mut self) -> (Batch<'a>, Effects) {
+    pub fn finish(mut self) -> Result<(Batch<'a>, Effects)> {
+        self.ledger.check()?;
         for consumer in std::mem::take(&mut self.touched_consumers) {
             self.write_consumer(consumer);
         }
@@ -76,7 +87,7 @@ impl<'a> Applier<'a> {
         }
         self.effects.written_bytes = self.batch.bytes();
         self.effects.totals = self.machine.totals;
-        (self.batch, self.effects)
+        Ok((self.batch, self.effects))
     }
 
     fn write_consumer(&mut self, consumer: Id) {

@@ -160,9 +160,14 @@ impl Applier<'_> {
     /// The consumer's entries are swept up in the background.
     fn retire(&mut self, queue: Id, consumer: Id) {
         self.remove_consumer(queue, consumer);
-        self.machine.retired.insert(consumer, false);
-        self.batch.put(Key::Retired(consumer), &false);
+        self.put_retired(consumer, false);
         self.effects.catalog.push(CatalogEffect::ConsumerRetired { queue, consumer });
+    }
+
+    pub(super) fn put_retired(&mut self, consumer: Id, is_swept: bool) {
+        let was_unswept = self.machine.retired.insert(consumer, is_swept) == Some(false);
+        self.machine.unswept = self.machine.unswept + usize::from(!is_swept) - usize::from(was_unswept);
+        self.batch.put(Key::Retired(consumer), &is_swept);
     }
 
     /// In the order of their ids.

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::{Applier, LaneChange, LaneEffect};
-use crate::Result;
 use crate::cache::Batch;
 use crate::format::body::Body;
 use crate::format::entry::{Entry, Phase, Readiness};
 use crate::format::ids::{Address, Id};
 use crate::format::keys::Key;
 use crate::format::places::Places;
+use crate::{Error, Result};
 
 impl Applier<'_> {
     pub(super) fn entry(&self, address: Address) -> Result<Option<Arc<Entry>>> {
@@ -26,8 +26,12 @@ impl Applier<'_> {
         let body = new.correlated.then(|| self.body(run)).transpose()?;
         let (existed, remains) = (old.is_some(), !new.groups.is_empty());
         let thinned = old.is_none_or(|old| old.places() != new.places());
-        self.write_entry(address, old, new, body.as_deref());
-        let lives = existed == remains || self.adjust_claims(run, if remains { 1 } else { -1 })?;
+        self.write_entry(address, old, new, body.as_deref())?;
+        let lives = match (existed, remains) {
+            (false, true) => self.add_claim(run).map(|()| true)?,
+            (true, false) => self.release_claim(run, address)?,
+            _ => true,
+        };
         if lives && thinned {
             self.effects.thinned.push((run, address.consumer, address.position.origin));
         }
@@ -35,10 +39,17 @@ impl Applier<'_> {
     }
 
     /// `body` is needed if the run has correlations.
-    pub(super) fn write_entry(&mut self, address: Address, old: Option<&Entry>, new: Entry, body: Option<&Body>) {
+    pub(super) fn write_entry(
+        &mut self,
+        address: Address,
+        old: Option<&Entry>,
+        new: Entry,
+        body: Option<&Body>,
+    ) -> Result<()> {
         let new = (!new.groups.is_empty()).then(|| Arc::new(new));
         let queue = self.machine.consumers.get(&address.consumer).map(|consumer| consumer.queue);
 
+        self.ledger.note_entry(old.is_some(), new.is_some());
         let stays = old.map(Entry::readiness) == new.as_deref().map(Entry::readiness);
         if let Some(readiness) = old.map(Entry::readiness).filter(|_| !stays) {
             self.batch.delete(Key::Entry(readiness, address));
@@ -55,13 +66,14 @@ impl Applier<'_> {
         if let Some(body) = body {
             self.index_correlations(address, body, old, new.as_deref());
         }
-        self.count(address, new.as_deref(), |count, places| *count += places);
-        self.count(address, old, |count, places| *count -= places);
+        self.count(address, new.as_deref(), u64::checked_add)?;
+        self.count(address, old, u64::checked_sub)?;
 
         if let Some(queue) = queue {
             let arrived = new.as_deref().map_or(Places::NONE, Entry::ready) - old.map_or(Places::NONE, Entry::ready);
             self.effects.lanes.push(LaneEffect { queue, change: LaneChange::Entry { address, entry: new, arrived } });
         }
+        Ok(())
     }
 
     fn move_timers(&mut self, address: Address, queue: Option<Id>, old: Option<&Entry>, new: Option<&Entry>) {
@@ -89,19 +101,30 @@ impl Applier<'_> {
         }
     }
 
-    fn count(&mut self, address: Address, entry: Option<&Entry>, adjust: impl Fn(&mut u64, u64)) {
-        let Some(entry) = entry else { return };
+    /// Adds the entry's messages to the counts that they belong in, or takes them away, as `adjust` does.
+    fn count(
+        &mut self,
+        address: Address,
+        entry: Option<&Entry>,
+        adjust: impl Fn(u64, u64) -> Option<u64>,
+    ) -> Result<()> {
+        let Some(entry) = entry else { return Ok(()) };
+        let update = |consumer: Id, count: &mut u64, places: Places| {
+            let wrong = || Error::Damaged(format!("the counters of consumer {consumer} disagree with its entries"));
+            adjust(*count, places.len() as u64).map(|adjusted| *count = adjusted).ok_or_else(wrong)
+        };
         if let Some(counts) = self.counts(address.consumer) {
             for group in &entry.groups {
-                adjust(counts.of_phase(group.state.phase), group.places.len() as u64);
+                update(address.consumer, counts.of_phase(group.state.phase), group.places)?;
             }
         }
         if entry.origin.is_some()
             && let Some(counts) = self.counts(address.position.origin)
         {
             let dead = entry.places_where(|state| !matches!(state.phase, Phase::Processed { .. }));
-            adjust(&mut counts.dead, dead.len() as u64);
+            update(address.position.origin, &mut counts.dead, dead)?;
         }
+        Ok(())
     }
 
     pub(super) fn sweep(&mut self, consumer: Id, entries: Vec<Address>, done: bool) -> Result<()> {
@@ -111,8 +134,7 @@ impl Applier<'_> {
             }
         }
         if done {
-            self.machine.retired.insert(consumer, true);
-            self.batch.put(Key::Retired(consumer), &true);
+            self.put_retired(consumer, true);
         }
         Ok(())
     }

@@ -2,10 +2,16 @@
 //!
 //! An [`Applier`] turns the records of one batch into writes, against the [`StateMachine`] and the store. It writes
 //! nothing itself: its caller commits the batch, and then publishes the [`Effects`].
+//!
+//! Invariants, which are checked as a batch is made, so that one that breaks them is never written:
+//! - A run's header has one claim for each entry that names the run. `claims.rs` says how that is checked.
+//! - A consumer's counts are those of its entries, and so never fall below zero.
+//! - The live bytes are those of all runs that are stored, and so never fall below zero.
 
 mod adoption;
 mod applier;
 mod catalog;
+mod claims;
 mod effects;
 mod entries;
 mod roles;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Applier;
+use super::claims::miscounted;
 use crate::format::body::{Body, Contents};
 use crate::format::entry::Header;
 use crate::format::ids::{Address, Id, Position, RunId};
@@ -32,11 +33,13 @@ impl Applier<'_> {
     }
 
     pub(super) fn insert_header(&mut self, run: RunId, header: Header) {
+        self.ledger.note_claims(0, header.claims);
         self.batch.insert(Key::Header(run), &header);
         self.machine.recent_headers.insert(run, header);
     }
 
-    fn put_header(&mut self, run: RunId, header: Header) {
+    pub(super) fn replace_header(&mut self, run: RunId, old: &Header, header: Header) {
+        self.ledger.note_claims(old.claims, header.claims);
         self.batch.put(Key::Header(run), &header);
         self.machine.recent_headers.insert(run, header);
     }
@@ -52,14 +55,16 @@ impl Applier<'_> {
     }
 
     /// Deletes the body and the payloads at `apart`, which frees `bytes`.
-    fn delete_contents(&mut self, run: RunId, apart: Places, bytes: u64) {
+    fn delete_contents(&mut self, run: RunId, apart: Places, bytes: u64) -> Result<()> {
         self.batch.delete(Key::Body(run));
         for place in apart.iter() {
             self.batch.delete(Key::Payload(run.message(place)));
         }
-        self.machine.totals.live_bytes -= bytes;
+        let too_large = || Error::Damaged(format!("run {} is larger than all runs together", run.message(0)));
+        self.machine.totals.live_bytes = self.machine.totals.live_bytes.checked_sub(bytes).ok_or_else(too_large)?;
         self.effects.freed_bytes += bytes;
         self.effects.freed.push(run);
+        Ok(())
     }
 
     pub(super) fn stage(&mut self, run: RunId, contents: &Contents) {
@@ -75,10 +80,8 @@ impl Applier<'_> {
     }
 
     /// Does nothing to a run that has committed.
-    pub(super) fn abandon(&mut self, run: RunId) {
-        if let Some(header) = self.unstage(run) {
-            self.delete_contents(run, header.apart, header.bytes);
-        }
+    pub(super) fn abandon(&mut self, run: RunId) -> Result<()> {
+        self.unstage(run).map_or(Ok(()), |header| self.delete_contents(run, header.apart, header.bytes))
     }
 
     pub(super) fn commit_run(&mut self, NewRun { summary, contents }: &NewRun) -> Result<()> {
@@ -96,7 +99,7 @@ impl Applier<'_> {
             for (priority, entry) in summary.entries(claim.places, sequence, self.now) {
                 if !entry.groups.is_empty() {
                     let address = Address { consumer, position: Position::new(priority, sequence) };
-                    self.write_entry(address, None, entry, body.as_deref().filter(|_| summary.correlated));
+                    self.write_entry(address, None, entry, body.as_deref().filter(|_| summary.correlated))?;
                     claims += 1;
                 }
             }
@@ -105,8 +108,8 @@ impl Applier<'_> {
             }
         }
         if claims == 0 {
-            self.abandon(run);
-            return Ok(());
+            // Every message was rolled back, or its consumers have been removed.
+            return self.abandon(run);
         }
         let header = match contents {
             Some(contents) => {
@@ -122,20 +125,13 @@ impl Applier<'_> {
         Ok(())
     }
 
-    /// Returns whether the run lives on.
-    pub(super) fn adjust_claims(&mut self, run: RunId, by: i32) -> Result<bool> {
-        let missing = || Error::Damaged(format!("run {} has no header", run.message(0)));
-        let header = self.header(run)?.ok_or_else(missing)?;
-        let claims = header.claims.saturating_add_signed(by);
-        if claims > 0 {
-            self.put_header(run, Header { claims, ..header });
-        } else {
-            self.batch.delete(Key::Header(run));
-            self.machine.recent_headers.remove(&run);
-            self.deleted_headers.insert(run);
-            self.delete_contents(run, header.apart, header.bytes);
-        }
-        Ok(claims > 0)
+    /// Deletes a run that nothing claims any more.
+    pub(super) fn free(&mut self, run: RunId, header: &Header) -> Result<()> {
+        self.ledger.note_claims(header.claims, 0);
+        self.batch.delete(Key::Header(run));
+        self.machine.recent_headers.remove(&run);
+        self.deleted_headers.insert(run);
+        self.delete_contents(run, header.apart, header.bytes)
     }
 
     /// Rewrites the body only if `claimants` account for every claim, since only then are all live places known.
@@ -157,10 +153,13 @@ impl Applier<'_> {
         let (trimmed, apart) = (body.trimmed(live), header.apart & live);
         let bytes =
             (trimmed.encoded().len() + apart.iter().map(|place| body.payload_bytes(place)).sum::<usize>()) as u64;
+        if claims > header.claims {
+            return Err(miscounted(run, "fewer"));
+        }
         if claims == header.claims && bytes * TRIM_DIVISOR <= header.bytes {
-            self.delete_contents(run, header.apart - live, header.bytes - bytes);
+            self.delete_contents(run, header.apart - live, header.bytes - bytes)?;
             self.batch.insert_contents(Key::Body(run), trimmed.encoded());
-            self.put_header(run, Header { apart, bytes, ..header });
+            self.replace_header(run, &header, Header { apart, bytes, ..header });
         }
         Ok(())
     }

@@ -28,6 +28,10 @@ pub struct StateMachine {
     pub retired: HashMap<Id, bool>,
     pub staged: HashMap<RunId, Header>,
     pub prepared: BTreeMap<String, PreparedWork>,
+    /// How many in `retired` may still have entries.
+    pub(super) unswept: usize,
+    /// Runs up to this sequence number were committed before this machine was loaded.
+    pub(super) inherited_until: u64,
     pub(super) table_queues: Children,
     pub(super) queue_consumers: Children,
     pub(super) recent_entries: HashMap<Address, Arc<Entry>>,
@@ -68,11 +72,14 @@ impl StateMachine {
         let (tables, prepared) =
             (reader.all::<Arc<QueueTable>>(KeyKind::Table)?, reader.all::<PreparedWork>(KeyKind::Prepared)?);
         let roles = load_roles(reader)?;
+        let totals: Totals = reader.get(Key::Totals)?.unwrap_or_default();
         Ok(StateMachine {
             role_ids: roles.values().map(|role| (role.name.clone(), role.id)).collect(),
             roles,
             types: reader.all::<Arc<UserType>>(KeyKind::Type)?.into_iter().map(|ty| (ty.name.clone(), ty)).collect(),
-            totals: reader.get(Key::Totals)?.unwrap_or_default(),
+            totals,
+            inherited_until: totals.sequence,
+            unswept: retired.iter().filter(|(_, swept)| !swept).count(),
             tables: tables.into_iter().map(|table| (table.name.clone(), table)).collect(),
             table_queues: Children(queues.iter().map(|queue| (queue.table.id, queue.id)).collect()),
             queue_consumers: Children(consumers.iter().map(|(id, consumer)| (consumer.queue, *id)).collect()),

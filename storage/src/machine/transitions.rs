@@ -96,6 +96,7 @@ impl Applier<'_> {
     }
 
     fn fail(&mut self, queue: &Queue, state: PlaceState, delay: Option<Duration>, sequence: &mut Option<u64>) -> Fate {
+        // With no limit on retries, a client can fail one message for ever.
         let state = PlaceState { attempts: state.attempts.saturating_add(1), ..state };
         if !queue.exception && queue.settings.max_retries.is_some_and(|limit| state.attempts > limit) {
             return Fate::Dies(state, Death::MaxRetryExceeded);

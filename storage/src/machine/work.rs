@@ -31,7 +31,7 @@ impl Applier<'_> {
             self.batch.put(Key::Dedup { queue, key: &key }, &Remembered { message, until });
         }
         for run in work.abandoned {
-            self.abandon(run);
+            self.abandon(run)?;
         }
         Ok(changed)
     }

@@ -89,7 +89,7 @@ fn each(reader: Reader<'_>, span: &Span, mut each: impl FnMut(&[u8], &[u8]) -> R
 fn cross_check(reader: Reader<'_>, report: &mut dyn FnMut(Progress)) -> Read<Census> {
     let machine = StateMachine::load(reader)?;
     let counts = machine.consumers.values().map(|consumer| consumer.stored.counts);
-    let messages = counts.map(|counts| counts.ready + counts.idle()).sum();
+    let messages = counts.map(|counts| counts.stored()).sum();
     let (mut balance, mut bodies) = (Balance::default(), reader.body_walker()?);
     let mut count = Counter::start("verifying indexes", messages, report);
     each(reader, &Span::all(KeyKind::Entry), |key, value| {
@@ -109,6 +109,7 @@ fn cross_check(reader: Reader<'_>, report: &mut dyn FnMut(Progress)) -> Read<Cen
 
 impl Balance {
     fn add(&mut self, key: &[u8], times: i64) {
+        // The sums are of hashes, and are meant to wrap.
         let sum = self.sums.entry(key[0]).or_default();
         *sum = sum.wrapping_add(self.hasher.hash_one(key).wrapping_mul(times as u64));
     }

@@ -107,7 +107,7 @@ impl Salvage<'_> {
                 while let Some((key, value)) = pending.next_if(|_| applier.batch_bytes() < BATCH_BYTES) {
                     adopt(&mut applier, &mut losses, &key, value)?;
                 }
-                let (batch, effects) = applier.finish();
+                let (batch, effects) = applier.finish()?;
                 batch.commit(writer, effects.totals.batches)?;
             }
             Ok(())
@@ -160,7 +160,7 @@ impl Salvage<'_> {
     }
 
     fn messages(&mut self, consumers: &StoredConsumers, report: &mut dyn FnMut(Progress)) -> Result<()> {
-        let total = consumers.values().map(|(_, stored)| stored.counts.ready + stored.counts.idle()).sum();
+        let total = consumers.values().map(|(_, stored)| stored.counts.stored()).sum();
         let (from, mut count) = (self.from, Counter::start("copying messages", total, report));
         self.each(KeyKind::Entry, |new, losses, key, mut entry: Entry| {
             let address = Address { consumer: KeyReader::new(key).id()?, position: KeyReader::last_position(key)? };
@@ -232,7 +232,7 @@ impl Salvage<'_> {
     }
 
     fn compare_counts(&mut self, consumers: &StoredConsumers) {
-        let messages = |stored: &StoredConsumer| stored.counts.ready + stored.counts.idle();
+        let messages = |stored: &StoredConsumer| stored.counts.stored();
         for (consumer, (queue, stored)) in consumers {
             let (had, has) =
                 (messages(stored), self.machine.consumers.get(consumer).map_or(0, |new| messages(&new.stored)));

@@ -61,7 +61,7 @@ impl Merge {
                     continue;
                 }
                 let consumer = Arc::new(Consumer { id, name });
-                merge.by_commit |= counts.ready + counts.idle() >= DEEP_MESSAGES;
+                merge.by_commit |= counts.stored() >= DEEP_MESSAGES;
                 let sections = [(Readiness::Ready, counts.ready), (Readiness::Idle, counts.idle())];
                 for (readiness, _) in sections.into_iter().filter(|(_, count)| *count > 0) {
                     merge.feeds.push(Feed { consumer: consumer.clone(), readiness, unread: range.clone(), queued: 0 });

@@ -123,8 +123,7 @@ impl Drop for MessageWait<'_> {
     fn drop(&mut self) {
         for DequeueTarget { queue, consumer, .. } in self.targets {
             if let Ok(mut lane) = queue.lane(consumer) {
-                let pass_on = lane.may_have_messages();
-                lane.waiters.leave(&self.waiter, pass_on);
+                lane.end_wait(&self.waiter);
             }
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::Notify;
 
-use crate::failure::StorageFailure;
+use crate::failure::{StorageFailure, ensure};
 use crate::format::writes::Writes;
 use crate::log::Log;
 use crate::store::Store;
@@ -43,13 +43,14 @@ impl BatchWriter {
         if batch.count == 0 {
             return Ok(());
         }
+        ensure(number == self.store.version() + 1, "the store takes batches in the order of their numbers")?;
         self.store.limit_lag()?;
         if let Some(overwritten) = self.log.needs_turn(batch.bytes.len()) {
             // The background flush has had a whole file's time, so this wait is rare.
             if self.store.flushed() < overwritten {
                 tokio::task::block_in_place(|| self.store.flush())?;
             }
-            self.log.turn()?;
+            self.log.turn(self.store.flushed())?;
             self.log_turned.notify_one();
         }
         if let Some(hook) = &self.hook {

@@ -26,6 +26,7 @@ use tokio::sync::Notify;
 
 use super::net_effect::net_effect;
 use super::{Store, from_rocksdb};
+use crate::failure::ensure;
 use crate::format::writes::Writes;
 use crate::{Error, HashMap, Result};
 
@@ -225,6 +226,8 @@ impl Store {
             applying.weight += std::mem::take(&mut waiting.weight);
             self.version()
         };
+        let is_all_between = self.deferred.applied() + applying.batches.len() as u64 == taken;
+        ensure(is_all_between, "RocksDB is given each batch exactly once")?;
         if !applying.batches.is_empty() {
             self.write_to_rocksdb(&applying.batches, may_take_long)?;
         }

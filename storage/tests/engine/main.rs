@@ -5,6 +5,7 @@ mod concurrency;
 mod durability;
 mod failover;
 mod fixture;
+mod invariants;
 mod log;
 mod maintenance;
 mod model;
