@@ -16,8 +16,8 @@ use crate::format::record::{PreparedWork, Remembered};
 use crate::format::writes::{Verb, Writes};
 use crate::format::{Totals, decode, encode_into};
 use crate::log::mark::{HighWaterMark, MARK_FILE};
-use crate::read::message::Receipt;
 use crate::read::pattern::Pattern;
+use crate::read::receipt::Receipt;
 use crate::{Engine, Error, Grant, Queue, QueueTable, Result, Role, Timestamp, UserType};
 
 const KEY: u8 = 0;

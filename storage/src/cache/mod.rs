@@ -10,6 +10,7 @@ mod fetchers;
 pub mod reader;
 mod reads;
 mod values;
+pub mod walker;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;

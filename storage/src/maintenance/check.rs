@@ -8,7 +8,8 @@ use std::path::Path;
 
 use super::{Counter, Progress};
 use crate::cache::CachedStore;
-use crate::cache::reader::{BodyWalker, Read, Reader};
+use crate::cache::reader::{Read, Reader};
+use crate::cache::walker::BodyWalker;
 use crate::format::decode;
 use crate::format::entry::{Entry, Header, MessageCounts, Phase, Readiness};
 use crate::format::ids::{Address, Id, RunId};

@@ -1,11 +1,12 @@
-//! A message as one consumer has it, and the receipt for a lease on it.
+//! A message as one consumer has it.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 
+use super::receipt::Receipt;
 use crate::cache::reader::{Read, Reader};
 use crate::format::body::{Body, Contents, Payload, RareProperties, StoredProperties};
 use crate::format::entry::{Death, Entry, Phase, PlaceState};
@@ -203,31 +204,5 @@ impl Message {
     /// Set after a leased dequeue.
     pub fn receipt(&self) -> Option<Vec<u8>> {
         self.source.lease_token.map(|token| Receipt { address: self.address(), place: self.place, token }.encode())
-    }
-}
-
-/// Names a message, and one lease on it by a random token. Clients keep these across restarts.
-#[derive(Clone, Copy)]
-pub struct Receipt {
-    pub address: Address,
-    pub place: u8,
-    pub token: u64,
-}
-
-impl Receipt {
-    const BYTES: usize = 37;
-
-    fn encode(self) -> Vec<u8> {
-        let Address { consumer, position: Position { priority, sequence, origin } } = self.address;
-        let numbers = [self.token, consumer, sequence, origin].map(u64::to_be_bytes);
-        [numbers.as_flattened(), &priority.to_be_bytes(), &[self.place]].concat()
-    }
-
-    pub fn decode(mut bytes: &[u8]) -> Option<Receipt> {
-        (bytes.len() == Receipt::BYTES).then(|| {
-            let [token, consumer, sequence, origin] = std::array::from_fn(|_| bytes.get_u64());
-            let position = Position { priority: bytes.get_i32(), sequence, origin };
-            Receipt { address: Address { consumer, position }, place: bytes.get_u8(), token }
-        })
     }
 }

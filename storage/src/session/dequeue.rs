@@ -6,15 +6,15 @@ use std::sync::Arc;
 use super::Session;
 use super::navigation::Navigator;
 use super::options::{DequeueOptions, Mode, Visibility, Wait};
-use super::search::{DEQUEUE, DequeueTarget, MessageSearch};
+use super::search::{DequeueTarget, MessageSearch};
 use super::waiting::{DequeueCaller, MessageWait, Resumed};
 use crate::commit::Commits;
 use crate::engine::Readable;
 use crate::format::places::Places;
 use crate::format::record::{Action, Change, Record, Work};
-use crate::read::filter::{Filter, Judge};
+use crate::read::filter::Filter;
 use crate::transaction::{JournalStep, Transaction, WorkSize};
-use crate::{Condition, Engine, Error, Interrupt, Message, Name, Result};
+use crate::{Condition, Error, Message, Name, Result};
 
 /// The outcome of a dequeue, which is undone, with no attempt counted, unless it is confirmed.
 #[must_use]
@@ -192,44 +192,5 @@ async fn search_until_found(
             Resumed::TimedOut => return Ok(()),
             resumed => stale = resumed == Resumed::Recheck,
         }
-    }
-}
-
-impl<'a> MessageSearch<'a> {
-    fn new(
-        engine: &'a Engine,
-        target: &'a DequeueTarget,
-        transaction: &'a mut Transaction,
-        interrupt: &'a Interrupt,
-        filter: &'a Filter,
-        mode: Mode,
-    ) -> MessageSearch<'a> {
-        let (action, limit, own_runs, now, found, found_bytes) = (None, 1, 0, Default::default(), Vec::new(), 0);
-        MessageSearch {
-            store: engine.store(),
-            max_bytes: engine.limits().array_bytes,
-            target,
-            transaction,
-            interrupt,
-            filter,
-            judge: Judge::new(interrupt),
-            mode,
-            action,
-            limit,
-            own_runs,
-            now,
-            found,
-            found_bytes,
-        }
-    }
-
-    #[inline]
-    async fn begin_try(&mut self, engine: &Engine) -> Result<()> {
-        let queue = &self.target.queue;
-        engine.commits().settled(self.store).await;
-        self.interrupt.check()?;
-        queue.lock().admit(DEQUEUE, self.transaction.ticket(queue.id))?;
-        (self.now, self.judge) = (engine.clock().now(), Judge::new(self.interrupt));
-        Ok(())
     }
 }

@@ -14,7 +14,7 @@ use crate::format::places::Places;
 use crate::format::record::Consumer;
 use crate::live::guards::KeyLock;
 use crate::live::queue::LiveQueue;
-use crate::read::filter::Judge;
+use crate::read::judge::Judge;
 use crate::read::message::MessageSource;
 use crate::read::pattern::check_correlation;
 use crate::transaction::{JournalStep, Transaction, WorkSize};

@@ -13,7 +13,7 @@ use crate::live::guards::Hold;
 use crate::live::lane::Lane;
 use crate::live::locks::Owner;
 use crate::live::queue::LiveQueue;
-use crate::read::message::Receipt;
+use crate::read::receipt::Receipt;
 use crate::transaction::WorkSize;
 use crate::{Clock, Error, Name, Result};
 

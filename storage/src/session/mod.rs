@@ -3,6 +3,7 @@
 mod admin;
 pub mod dequeue;
 mod enqueue;
+mod examine;
 mod leases;
 mod navigation;
 pub mod options;
@@ -13,6 +14,7 @@ mod search;
 mod skipped;
 mod types;
 mod waiting;
+mod walk;
 
 use self::navigation::Navigator;
 use self::options::Visibility;

@@ -12,7 +12,7 @@ use crate::format::record::Action;
 use crate::jobs::STEP_MESSAGES;
 use crate::live::guards::Hold;
 use crate::live::queue::LiveQueue;
-use crate::read::filter::Judge;
+use crate::read::judge::Judge;
 use crate::{Bounds, Condition, Directions, Error, Message, Name, Privilege, Result, ScanRequest, View};
 
 impl Session {

@@ -6,7 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::navigation::{ReadySpan, ahead};
-use super::search::{MAX_CHUNK, MessageSearch};
+use super::search::MessageSearch;
+use super::walk::MAX_CHUNK;
 use crate::Result;
 use crate::format::entry::Entry;
 use crate::format::ids::Position;
