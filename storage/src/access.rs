@@ -50,12 +50,12 @@ impl Role {
     }
 
     pub(crate) fn check(&self, privilege: Privilege, queue: &Queue) -> Result<()> {
-        if self.may(privilege, queue) { Ok(()) } else { Err(denied(privilege, queue)) }
+        self.may(privilege, queue).ok_or_else(|| denied(privilege, queue))
     }
 
     /// `action` completes "permission denied to".
     pub(crate) fn check_manages(&self, owner: &str, action: impl FnOnce() -> String) -> Result<()> {
-        if self.manages(owner) { Ok(()) } else { Err(Error::Denied { action: action(), needs: MANAGER }) }
+        self.manages(owner).ok_or_else(|| Error::Denied { action: action(), needs: MANAGER })
     }
 
     pub(crate) fn check_table(&self, table: &QueueTable) -> Result<()> {
@@ -67,7 +67,7 @@ impl Role {
     }
 
     pub(crate) fn check_superuser(&self, action: &str) -> Result<()> {
-        if self.superuser { Ok(()) } else { Err(Error::Denied { action: action.into(), needs: "a superuser" }) }
+        self.superuser.ok_or_else(|| Error::Denied { action: action.into(), needs: "a superuser" })
     }
 }
 

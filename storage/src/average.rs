@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+/// Each new time counts for one part in this many, so the average follows the last few dozen.
+const WEIGHT_DIVISOR: u32 = 16;
+
 pub struct Average {
     value: Duration,
     /// The most that one time counts for.
@@ -17,7 +20,7 @@ impl Average {
     }
 
     pub fn note(&mut self, took: Duration) {
-        self.value = (self.value * 15 + took.min(self.cap)) / 16;
+        self.value = (self.value * (WEIGHT_DIVISOR - 1) + took.min(self.cap)) / WEIGHT_DIVISOR;
     }
 
     pub fn get(&self) -> Duration {

@@ -82,34 +82,40 @@ pub type WriteHook = Arc<dyn Fn() -> std::io::Result<()> + Send + Sync>;
 /// Sizes that change speed and memory, never results or durability.
 #[derive(Clone)]
 pub struct Tuning {
-    /// Messages in a run, at most 128.
+    /// Messages in a run, at most 128. Keys cost RocksDB more than bytes do, and a run's messages share theirs.
     pub run_places: usize,
-    /// A run is closed once its body is this large.
+    /// A run is closed once its body is this large, since dequeuing one of its messages reads all of it.
     pub run_bytes: usize,
-    /// Larger payloads are stored apart from the body.
+    /// Larger payloads are stored apart from the body, so that only the dequeue that wants one reads it.
     pub inline_payload_bytes: usize,
-    /// A transaction that holds more than this in memory writes its bodies ahead of its commit.
+    /// A transaction that holds more than this in memory writes its bodies ahead of its commit. That bounds its memory,
+    /// and keeps its commit from holding up everyone else's.
     pub stage_bytes: usize,
     /// Once all transactions together hold this much, small ones do so too.
     pub buffered_bytes: usize,
-    /// Entries in one consumer's window, and arrivals in its list of recent ones.
+    /// Entries in one consumer's window, and arrivals in its list of recent ones. A consumer that is no further behind
+    /// than this never reads its entries from the store.
     pub window_entries: usize,
-    /// Entries and arrivals in all windows and lists together.
+    /// Entries and arrivals in all windows and lists together, so that memory does not grow with the consumers.
     pub total_window_entries: usize,
+    /// For decoded bodies. An enqueue puts its body there, and a dequeue that follows soon reads nothing.
     pub body_cache_bytes: usize,
+    /// For RocksDB's blocks, with its indexes and filters.
     pub block_cache_bytes: usize,
+    /// Each of RocksDB's memtables. It is larger than a file of the log, so that it is the log that calls for flushes.
     pub memtable_bytes: usize,
-    /// Each of the log's files. RocksDB flushes whenever one is full.
+    /// Each of the log's files. RocksDB flushes whenever one is full, and a start replays at most all three.
     pub log_bytes: usize,
-    /// How much RocksDB is left behind the log, if nobody reads from it. A key counts as 2 KiB.
+    /// How much RocksDB is left behind the log, if nobody reads from it. A key counts as 2 KiB, so this is a few
+    /// thousand writes: long enough for a message that is dequeued within milliseconds never to reach RocksDB.
     pub deferred_bytes: usize,
     /// For the filter that spares a new dedup key its look-up. It helps less once there is a key for each byte.
     pub bloom_bytes: usize,
     /// Whether to fill the log's files at the first start, so that commits overwrite instead of appending.
     pub prime_log: bool,
-    /// How long a sparse run is left alone before its body is rewritten.
+    /// How long a sparse run is left alone before its body is rewritten. One that is being consumed goes sooner.
     pub trim_after: Duration,
-    /// Freed bytes that make a compaction worth its cost.
+    /// Freed messages or expired dedup keys that make a compaction worth its cost.
     pub reclaim_bytes: usize,
     pub write_hook: Option<WriteHook>,
 }

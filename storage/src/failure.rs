@@ -58,7 +58,7 @@ impl StorageFailure {
 /// Checks an invariant that only a bug can break.
 #[inline]
 pub fn ensure(holds: bool, invariant: &'static str) -> Result<()> {
-    if holds { Ok(()) } else { Err(broken(invariant)) }
+    holds.ok_or_else(|| broken(invariant))
 }
 
 #[cold]

@@ -17,6 +17,7 @@ use crate::{Interrupt, Result};
 
 /// With fewer bits for each key, a filter is worth building anew.
 const AMPLE_BITS_PER_KEY: usize = 8;
+/// A scan adds this many under one lock, which enqueues and the committer need too.
 const KEYS_PER_STEP: usize = 256;
 
 pub struct BloomFilter {
@@ -41,6 +42,7 @@ struct BloomBits {
 }
 
 impl BloomBits {
+    /// The word, from the high half of the hash, and its bits, from the lowest three groups of six.
     fn locate(&self, hash: u64) -> (usize, u64) {
         let bits = [0, 6, 12].into_iter().fold(0, |bits, shift| bits | 1 << ((hash >> shift) & 63));
         ((hash >> 32) as usize % self.words.len(), bits)

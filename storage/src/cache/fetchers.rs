@@ -38,8 +38,9 @@ pub struct Fetchers {
 struct FetchQueue {
     waiting: VecDeque<(ColdFetch, oneshot::Sender<bool>)>,
     threads: usize,
-    /// It makes little of a thread's losing its core now and then.
+    /// Decides how many threads there are. It makes little of a thread's losing its core now and then.
     usual_time: Average,
+    /// Decides whether a serving thread may fetch. One stall is enough to say no.
     wary_time: Average,
     last_ended: Option<Instant>,
 }
@@ -80,6 +81,7 @@ impl CachedStore {
 
     fn add_thread_if_short(self: &Arc<Self>, mut state: MutexGuard<'_, FetchQueue>) {
         let time = state.usual_time.get();
+        // Fetches wait for the disk, or else those in the queue are more than the threads will soon get through.
         let is_short =
             time > MAX_CACHED_TIME || time * state.waiting.len() as u32 >= MAX_BACKLOG * state.threads as u32;
         if is_short && !state.waiting.is_empty() && state.threads < MAX_THREADS {

@@ -1,4 +1,7 @@
 //! Where a read runs, so that the threads that serve connections are kept from waiting for the disk.
+//!
+//! A read first runs in place, on memory alone. If it misses, another thread fetches what it lacked, and it runs again.
+//! Only a read that keeps missing, or is known to be long, has its thread's connections handed to another.
 
 use std::sync::Arc;
 

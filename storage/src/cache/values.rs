@@ -12,9 +12,11 @@ use super::reader::Read;
 use crate::format::body::Body;
 use crate::format::ids::RunId;
 
+/// Only sizes the cache's table.
 const TYPICAL_BODY_BYTES: usize = 1024;
 /// The rest is for bodies that have just been fetched, which must last until their dequeue has committed.
 const SHARE_OF_REUSED_BODIES: f64 = 0.5;
+/// A value need last only from its dequeue to the commit, so this is about how many dequeues may be open at once.
 const RECENT_VALUES: usize = 4096;
 
 pub type BodyCache = Cache<RunId, Arc<Body>, BodyWeight, RandomState>;

@@ -107,6 +107,7 @@ impl<P: FnMut(Effects)> Committer<P> {
         }
     }
 
+    /// Commits in place, or after handing this thread's connections to another.
     fn commit_somewhere(&mut self, watchdog: &Watchdog) -> Result<()> {
         let (records, weight, started) =
             (self.gathered.records.len(), std::mem::take(&mut self.gathered.weight), Instant::now());
@@ -116,7 +117,7 @@ impl<P: FnMut(Effects)> Committer<P> {
             tokio::task::block_in_place(|| self.commit())
         };
         let took = started.elapsed();
-        self.pacing.note(records + self.inbox.0.len(), weight, took);
+        self.pacing.note_batch(records + self.inbox.0.len(), weight, took);
         self.commits.latency.note(took);
         outcome
     }

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 
+/// A stalled commit keeps connections waiting for one to two of these. No usual commit in place comes near it.
 const TICK: Duration = Duration::from_millis(10);
 
 pub struct Watchdog {
@@ -56,9 +57,11 @@ impl WatchdogState {
             let seen = self.progress.load(Ordering::SeqCst);
             thread::sleep(TICK);
             let unmoved = || self.progress.load(Ordering::SeqCst) == seen;
-            if unmoved() && seen % 2 == 1 {
+            let was_committing = seen % 2 == 1;
+            if unmoved() && was_committing {
                 runtime.spawn(async {});
             } else if unmoved() {
+                // An idle server should not wake a hundred times a second. The next commit unparks this thread.
                 self.asleep.store(true, Ordering::SeqCst);
                 if unmoved() {
                     thread::park();

@@ -38,6 +38,7 @@ pub struct Group {
     pub state: PlaceState,
 }
 
+/// Where a message stands, for one consumer.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PlaceState {
     pub phase: Phase,

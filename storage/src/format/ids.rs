@@ -1,4 +1,4 @@
-//! Identities: of runs, of messages, and of places in a consumer's order.
+//! Identities: of catalog objects, of runs and messages, and of entries in a consumer's order.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 

@@ -13,6 +13,7 @@ pub type KeyBytes = SmallVec<u8, 64>;
 
 /// Ends a correlation within a key. UTF-8 never holds it, and it sorts after every character.
 pub const CORRELATION_END: u8 = 0xff;
+/// The priority, the sequence number and the origin.
 const POSITION_BYTES: usize = 20;
 
 /// Message bytes and dedup keys have column families to themselves, so that compacting the index does not rewrite them.

@@ -1,4 +1,4 @@
-//! Sets of places within one run.
+//! Sets of places. A place is a message's index in its run, and the last byte of its msgid.
 
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
 

@@ -1,7 +1,7 @@
 //! The commit record: the only way that the store changes.
 //!
 //! A record names operations ("consume these places"), never their results. Applied at a given time to the state
-//! that earlier records left, it has exactly one outcome, so a log of records could drive a replica.
+//! that earlier records left, it has exactly one outcome. The log holds that outcome, and not the record.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -208,7 +208,7 @@ pub struct PreparedInfo {
     pub prepared_at: Timestamp,
 }
 
-/// All its runs are staged.
+/// A prepared transaction as it is stored. All its runs are staged.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PreparedWork {
     pub info: PreparedInfo,

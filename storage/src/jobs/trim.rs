@@ -17,6 +17,7 @@ use crate::{Clock, HashMap, Interrupt, Result, Timestamp};
 const MAX_SPARSE_RUNS: usize = 65_536;
 /// The committer reads the body of each, so a step is about a megabyte of reading.
 const RUNS_PER_STEP: usize = 32;
+/// Short beside the time that a run must have been idle.
 const PERIOD: Duration = Duration::from_secs(1);
 
 pub struct Trimmer {

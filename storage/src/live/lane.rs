@@ -1,5 +1,7 @@
 //! One consumer's head: the first of its ready entries, what is held, and what has arrived lately.
 //!
+//! Seeking the head of a queue in RocksDB passes every deleted key before it, so memory keeps a bounded window of it.
+//!
 //! Invariants:
 //! - `window` has every entry before `window_end` that has a ready place nobody holds, and no other.
 //! - `held` has the current value of every entry with a held place, wherever it lies.
@@ -31,7 +33,14 @@ use crate::{HashMap, Timestamp, Tuning};
 
 /// Entries that a window or a list of arrivals keeps however tight the shared limit is.
 const MIN_KEPT: usize = 16;
+/// A refill reads this share of a full window, as a divisor: enough to pay for its seek, and quick for the dequeue that
+/// waits for it.
+const REFILL_DIVISOR: usize = 16;
+/// Clients choose the filters, so the trails that a lane keeps for them must be bounded.
 const MAX_SHARED_TRAILS: usize = 4096;
+/// When there is no room for another, one trail in this many is dropped.
+const DROP_ONE_TRAIL_IN: u8 = 4;
+/// Each search that starts from a shared trail copies its known positions.
 const MAX_SHARED_KNOWN: usize = 64;
 /// A shared trail and its filter take about as much memory as this many entries.
 const TRAIL_ENTRIES: usize = 8;
@@ -148,12 +157,12 @@ impl Lane {
     }
 
     pub fn held_places(&self, position: Position) -> Places {
-        self.held.get(&position).map_or(Places::NONE, Held::places)
+        self.held.get(&position).map_or_default(Held::places)
     }
 
     /// The places that transactions hold, as opposed to jobs, which soon let go.
     pub fn owned_places(&self, position: Position) -> Places {
-        self.held.get(&position).map_or(Places::NONE, Held::owned_places)
+        self.held.get(&position).map_or_default(Held::owned_places)
     }
 
     /// The entry's current value, if memory knows it. The inner `None` means that it has been deleted.
@@ -249,6 +258,7 @@ impl Lane {
         }
     }
 
+    /// Whether a window or a list of arrivals of this length must shrink. It first brings the lane's share up to date.
     fn is_too_many(&mut self, count: usize) -> bool {
         // Whole steps, so that a shallow queue does not touch the shared counter.
         let kept = self.window.len()
@@ -261,7 +271,7 @@ impl Lane {
     /// Returns where to read from, and how many entries.
     pub fn begin_refill(&mut self) -> (Position, usize) {
         self.missed = Some(Vec::new());
-        let room = if self.share.is_overdrawn() { MIN_KEPT } else { self.capacity / 16 };
+        let room = if self.share.is_overdrawn() { MIN_KEPT } else { self.capacity / REFILL_DIVISOR };
         (self.window_end, room.clamp(1, self.capacity))
     }
 
@@ -333,7 +343,7 @@ impl Lane {
         let room = if self.share.is_overdrawn() { MIN_KEPT } else { MAX_SHARED_TRAILS };
         if self.trails.len() >= room && !self.trails.contains_key(filter) {
             // At random, since filters that take turns would each push out the next if the oldest went.
-            self.trails.retain(|_, _| fastrand::u8(..4) > 0);
+            self.trails.retain(|_, _| fastrand::u8(..DROP_ONE_TRAIL_IN) > 0);
         }
         self.trails.insert(filter.clone(), trail.clone());
     }

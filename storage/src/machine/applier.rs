@@ -13,7 +13,8 @@ use crate::format::keys::Key;
 use crate::format::record::Record;
 use crate::{HashMap, HashSet, Name, Result, Timestamp};
 
-/// Entries and headers remembered from one batch to the next.
+/// Entries and headers remembered from one batch to the next, so that a message that is dequeued soon costs no read.
+/// They are dropped all at once, and only between batches, since they also stand for the batch's own writes.
 const MAX_RECENT: usize = 16_384;
 
 /// Applies the records of one batch.
@@ -111,7 +112,8 @@ impl<'a> Applier<'a> {
     /// A consumer's counts, to be changed. `None` if it has been retired.
     pub(super) fn counts(&mut self, consumer: Id) -> Option<&mut MessageCounts> {
         let state = self.machine.consumers.get_mut(&consumer)?;
-        if !std::mem::replace(&mut state.touched, true) {
+        if !state.touched {
+            state.touched = true;
             self.touched_consumers.push(consumer);
         }
         Some(&mut state.stored.counts)

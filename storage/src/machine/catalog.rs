@@ -150,9 +150,10 @@ impl Applier<'_> {
         Error::check_limit(queue.subscribers.len() + 1, MAX_SUBSCRIBERS, "the queue", "subscribers")?;
         // The id was taken from a queue of this name that has been dropped since.
         let foreign = self.machine.consumers.get(&subscriber.consumer).is_some_and(|other| other.queue != queue.id);
-        if foreign || !self.declare_consumer(queue.id, subscriber.consumer, Some(&subscriber.name)) {
+        if foreign || self.is_retired(subscriber.consumer) {
             return Err(Error::NoSuchQueue(queue.name.clone()));
         }
+        self.declare_consumer(queue.id, subscriber.consumer, Some(&subscriber.name));
         queue.subscribers.push(subscriber);
         Ok(())
     }

@@ -70,7 +70,7 @@ impl Applier<'_> {
         self.count(address, old, u64::checked_sub)?;
 
         if let Some(queue) = queue {
-            let arrived = new.as_deref().map_or(Places::NONE, Entry::ready) - old.map_or(Places::NONE, Entry::ready);
+            let arrived = new.as_deref().map_or_default(Entry::ready) - old.map_or_default(Entry::ready);
             self.effects.lanes.push(LaneEffect { queue, change: LaneChange::Entry { address, entry: new, arrived } });
         }
         Ok(())
@@ -89,7 +89,7 @@ impl Applier<'_> {
 
     fn index_correlations(&mut self, address: Address, body: &Body, old: Option<&Entry>, new: Option<&Entry>) {
         for readiness in Readiness::BOTH {
-            let [old, new] = [old, new].map(|entry| entry.map_or(Places::NONE, |entry| entry.places_with(readiness)));
+            let [old, new] = [old, new].map(|entry| entry.map_or_default(|entry| entry.places_with(readiness)));
             for (correlation, places) in body.correlations((old - new) | (new - old)) {
                 let key = Key::Correlation { readiness, correlation, address };
                 match (places.meets(old), places.meets(new)) {

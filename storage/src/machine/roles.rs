@@ -166,7 +166,9 @@ impl Applier<'_> {
         let holders: Vec<_> = self.machine.roles.values().filter(holds).cloned().collect();
         let mut founded: HashSet<Option<Id>> = [None].into_iter().collect();
         let mut known = 0;
-        while std::mem::replace(&mut known, founded.len()) < founded.len() {
+        // Each round follows the chains one grant further, until one finds no new role.
+        while known < founded.len() {
+            known = founded.len();
             for role in &holders {
                 if role.grants_of(privilege, queue).iter().any(|it| it.grantable && founded.contains(&it.grantor)) {
                     founded.insert(Some(role.id));

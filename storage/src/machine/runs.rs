@@ -13,7 +13,8 @@ use crate::format::places::Places;
 use crate::format::record::NewRun;
 use crate::{Error, Result};
 
-/// A body is rewritten when that leaves at most this share of the run's bytes, as a divisor.
+/// A body is rewritten when that leaves at most this share of the run's bytes, as a divisor. Each rewrite of a run
+/// is then at most a quarter of the last, so all of them together write less than the run did.
 const TRIM_DIVISOR: u64 = 4;
 
 impl Applier<'_> {
@@ -90,7 +91,8 @@ impl Applier<'_> {
         let mut claims = 0;
         for claim in summary.claims.iter().filter(|claim| !claim.places.is_empty()) {
             let consumer = claim.consumer.id;
-            if !self.declare_consumer(summary.queue, consumer, claim.consumer.name.as_ref()) {
+            let exists = self.declare_consumer(summary.queue, consumer, claim.consumer.name.as_ref());
+            if !exists {
                 continue;
             }
             if summary.correlated && body.is_none() {

@@ -11,6 +11,7 @@ use crate::storage::disk::{free_bytes, tree_bytes};
 use crate::store::backups::{Backup, Backups};
 use crate::{Error, Result, Session};
 
+/// Each report lists the directory.
 const REPORT_PERIOD: Duration = Duration::from_millis(500);
 const COPYING: &str = "copying";
 

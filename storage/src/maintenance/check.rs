@@ -79,8 +79,8 @@ struct Balance {
     hasher: foldhash::quality::RandomState,
 }
 
-fn ensure(holds: bool, fault: impl FnOnce() -> String) -> Read<()> {
-    if holds { Ok(()) } else { Err(Error::Damaged(fault()).into()) }
+fn require(holds: bool, fault: impl FnOnce() -> String) -> Read<()> {
+    holds.ok_or_else(|| Error::Damaged(fault()).into())
 }
 
 fn each(reader: Reader<'_>, span: &Span, mut each: impl FnMut(&[u8], &[u8]) -> Read<()>) -> Read<()> {
@@ -126,7 +126,7 @@ impl Balance {
         let owned =
             machine.consumers.contains_key(&address.consumer) || machine.retired.get(&address.consumer) == Some(&false);
         let is_filed_right = *Key::Entry(entry.readiness(), address).encode() == *key;
-        ensure(owned && is_filed_right, || format!("the entry at {address:?} is misplaced"))?;
+        require(owned && is_filed_right, || format!("the entry at {address:?} is misplaced"))?;
         let body = bodies.body(entry.run)?.filter(|body| (entry.places() - body.places()).is_empty());
         let body =
             body.ok_or_else(|| Error::Damaged(format!("the entry at {address:?} names messages that are gone")))?;
@@ -161,16 +161,16 @@ impl Balance {
         for (id, consumer) in &machine.consumers {
             let (stored, counted) = (consumer.stored.counts, self.counts.remove(id).unwrap_or_default());
             let counted = MessageCounts { enqueued: stored.enqueued, dequeued: stored.dequeued, ..counted };
-            ensure(stored == counted, || format!("consumer {id} has counters {stored:?} and entries {counted:?}"))?;
+            require(stored == counted, || format!("consumer {id} has counters {stored:?} and entries {counted:?}"))?;
         }
         machine.staged.iter().for_each(|(run, header)| self.add_run(*run, header));
         each(reader, &Span::all(KeyKind::Header), |key, value| {
             let (run, header) = (KeyReader::new(key).run()?, decode::<Header>(value)?);
             self.add_run(run, &header);
-            ensure(header.claims > 0, || format!("run {} has no claims", run.message(0)))
+            require(header.claims > 0, || format!("run {} has no claims", run.message(0)))
         })?;
         let (bytes, totals) = (self.live_bytes, machine.totals);
-        ensure(bytes == totals.live_bytes, || format!("runs take {bytes} bytes, and {totals:?}"))?;
+        require(bytes == totals.live_bytes, || format!("runs take {bytes} bytes, and {totals:?}"))?;
 
         for kind in [KeyKind::Timer, KeyKind::Correlation, KeyKind::Body, KeyKind::Payload] {
             each(reader, &Span::all(kind), |key, _| {
@@ -182,7 +182,7 @@ impl Balance {
             .into_iter()
             .try_for_each(|kind| {
                 let is_even = self.sums.get(&(kind as u8)).is_none_or(|sum| *sum == 0);
-                ensure(is_even, || format!("the {kind:?} keys are not those that the entries call for"))
+                require(is_even, || format!("the {kind:?} keys are not those that the entries call for"))
             })
     }
 }

@@ -1,7 +1,8 @@
 //! Copies what can be read of a damaged store into a new one, and says what could not.
 //!
 //! The log is replayed past its damage, so commits after a lost one survive. A message is kept if its entry, its body and
-//! its payload can all be read. One whose entry or queue cannot goes to the queue `lost_and_found`. One whose removal was in a lost commit comes back.
+//! its payload can all be read. One whose entry or queue cannot goes to the queue `lost_and_found`. One whose removal was
+//! in a lost commit comes back.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -26,6 +27,7 @@ use crate::storage::{BatchWriter, recovery};
 use crate::store::open::Purpose;
 use crate::{Clock, Error, HashSet, Name, Queue, Result, SystemClock, Tuning};
 
+/// A batch of the new store ends at this many keys or bytes, which bounds memory and still needs few syncs.
 const BATCH_KEYS: usize = 4096;
 const BATCH_BYTES: usize = 4 << 20;
 /// Lost messages beyond this many are only counted.
@@ -113,7 +115,7 @@ impl Salvage<'_> {
             Ok(())
         };
         let faults = from.visit_readable(&Span::all(kind), |key, value| {
-            // Timers have values of two types, and those of entries are derived.
+            // A value that cannot be decoded is passed over, like one that cannot be read.
             pending.extend(decode(value).ok().map(|value| (key.to_vec(), value)));
             if pending.len() < BATCH_KEYS { Ok(()) } else { commit(&mut pending) }
         })?;
@@ -176,7 +178,7 @@ impl Salvage<'_> {
                 return Ok(());
             }
             let contents = read_contents(from, entry.run);
-            let gone = entry.places() - contents.as_ref().map_or(Places::NONE, whole_places);
+            let gone = entry.places() - contents.as_ref().map_or_default(whole_places);
             losses.messages(entry.run, gone);
             entry.remove(gone);
             let Some(contents) = contents.filter(|_| !entry.groups.is_empty()) else { return Ok(()) };
@@ -237,7 +239,7 @@ impl Salvage<'_> {
             let (had, has) =
                 (messages(stored), self.machine.consumers.get(consumer).map_or(0, |new| messages(&new.stored)));
             if let Some(queue) = self.machine.queues.get(queue).filter(|_| had != has) {
-                let consumer = stored.name.as_ref().map_or(String::new(), |name| format!(" for \"{name}\""));
+                let consumer = stored.name.as_ref().map_or_default(|name| format!(" for \"{name}\""));
                 self.lost.push(format!("Queue \"{}\" had {had} messages{consumer}, and has {has}.", queue.name));
             }
         }

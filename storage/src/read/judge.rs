@@ -6,7 +6,10 @@ use super::filter::Condition;
 use super::message::Message;
 use crate::{Error, Interrupt, Result};
 
+/// How long one call's conditions may keep the other connections of its thread waiting.
 const MAX_TIME_IN_PLACE: Duration = Duration::from_millis(1);
+/// While a condition is quick, each slice of messages is this many times the last, so that few calls cover a run.
+const SLICE_GROWTH: usize = 4;
 
 /// Evaluates the conditions of one call. They are users' expressions, so their cost is known only by trying: it
 /// starts small and in place, and moves off the serving thread once they have taken long.
@@ -52,7 +55,8 @@ impl<'a> Judge<'a> {
             let outcome = condition.matches(slice);
             let took = started.elapsed();
             self.spent += took;
-            width = if outcome.is_err() || took > MAX_TIME_IN_PLACE { 1 } else { 4 * width };
+            // After an error it goes one by one, to find the message that caused it.
+            width = if outcome.is_err() || took > MAX_TIME_IN_PLACE { 1 } else { SLICE_GROWTH * width };
             match (outcome, slice) {
                 (Ok(more), _) => answers.extend(more),
                 (Err(source), [message]) => return Err(Error::Condition { id: message.id(), source }),

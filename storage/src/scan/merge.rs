@@ -20,8 +20,11 @@ use crate::{MessageId, Queue};
 
 /// Entries read ahead, over all of a queue's consumers.
 const READ_AHEAD: usize = 512;
-/// From this many messages on, and with at most so many priorities, a queue is read in commit order.
+/// However many consumers share that, each reads this many, so that a seek is spread over some entries.
+const MIN_READ_AHEAD: usize = 16;
+/// From this many messages on, a queue is read in commit order. In a smaller one, reading a run again costs little.
 const DEEP_MESSAGES: u64 = 10_000;
+/// Commit order keeps a read-ahead for each priority, so with more than this many the queue is read in dequeue order.
 const MAX_MERGED_PRIORITIES: usize = 128;
 /// One consumer's ready entries, or its idle ones.
 struct Feed {
@@ -124,7 +127,7 @@ impl Merge {
     }
 
     fn read_ahead(&mut self, reader: Reader<'_>, index: usize, request: &ScanRequest) -> Read<()> {
-        let limit = (READ_AHEAD / self.feeds.len()).max(16);
+        let limit = (READ_AHEAD / self.feeds.len()).max(MIN_READ_AHEAD);
         while let feed @ Feed { queued: 0, .. } = &mut self.feeds[index]
             && !feed.unread.is_empty()
         {

@@ -85,8 +85,10 @@ impl Scan {
     /// Empty at the end.
     pub async fn next_batch(&mut self, max_messages: usize) -> Result<Vec<Message>> {
         let role = self.view.access.existing()?;
-        if self.role.replace(role.clone()).is_none_or(|before| !Arc::ptr_eq(&before, &role)) {
+        // Every grant or revoke makes a new value of the role.
+        if self.role.as_ref().is_none_or(|before| !Arc::ptr_eq(before, &role)) {
             self.granted.iter().try_for_each(|queue| role.check(Privilege::Dequeue, queue))?;
+            self.role = Some(role.clone());
         }
         let (wanted, view) = (max_messages.max(1), self.view.clone());
         if self.rows.len() < wanted && (self.merge.is_some() || !self.queues.is_empty()) {

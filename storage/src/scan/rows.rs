@@ -52,6 +52,7 @@ impl<'a> RowReader<'a> {
         let first_row = rows.len();
         let mut wanted = self.wanted(&body);
         let every_claim = self.request.per_consumer || claims.len() == 1;
+        // A message that shows once shows as its least advanced consumer has it, so those are tried first.
         let ranks: &[Option<u8>] = if every_claim { &[None] } else { &[Some(0), Some(1), Some(2)] };
         for rank in ranks {
             for (consumer, entry) in claims {

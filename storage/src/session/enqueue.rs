@@ -121,10 +121,10 @@ impl<'a> Enqueue<'a> {
         let mut previous: &[Name] = &[];
         for message in messages {
             call.check(message)?;
-            if !message.recipients.is_empty()
-                && message.recipients != std::mem::replace(&mut previous, message.recipients)
-            {
+            // The messages of an array mostly have the same recipients, and finding them takes the queue's lock.
+            if !message.recipients.is_empty() && message.recipients != previous {
                 call.find_recipients(message.recipients)?;
+                previous = message.recipients;
             }
             call.bytes_left += message_bytes(message);
         }
@@ -203,8 +203,12 @@ impl<'a> Enqueue<'a> {
                 }
                 portion = Some(self.next_portion(reuse));
             };
-            if let Some(KeyStatus::Fresh(lock)) = key.map(|key| std::mem::replace(key, KeyStatus::Used(id))) {
-                self.transaction.record_key(self.queue.id, lock, id);
+            if let Some(key) = key {
+                // A later message of this call with the same key is a duplicate of this one.
+                let status = std::mem::replace(key, KeyStatus::Used(id));
+                if let KeyStatus::Fresh(lock) = status {
+                    self.transaction.record_key(self.queue.id, lock, id);
+                }
             }
             ids.push(id);
         }

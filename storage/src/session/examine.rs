@@ -17,8 +17,9 @@ use crate::format::record::{Action, Change};
 use crate::live::guards::Hold;
 use crate::{Error, Message};
 
-/// A chunk ends early once its messages take this much memory, or its condition this long.
+/// A chunk ends early once it has read this much, since all of it stays in memory until then.
 const MAX_CHUNK_BYTES: usize = 4 << 20;
+/// Or once its condition has taken this long, so that the call notices its timeout.
 const MAX_CHUNK_TIME: Duration = Duration::from_millis(20);
 
 struct MatchCandidate {

@@ -107,7 +107,9 @@ impl Navigator {
         self.anew = None;
         if navigation == Navigation::First {
             (self.snapshot, self.within) = (None, None);
-            self.browsing.take_if(|_| !mode.removes());
+            if !mode.removes() {
+                self.browsing = None;
+            }
         }
         if self.browsing.as_ref().is_some_and(|browsing| !mode.removes() && browsing.mode != mode) {
             self.forget_trails();
@@ -168,6 +170,7 @@ impl Navigator {
         if is_locking {
             skipped.begin_try(search).await?;
         }
+        // First the rest of the span that the position is in.
         if span.until != Moment::default() {
             search.moment(Some(within))?;
             if let Some(last) = search.walk_on(span, within).await? {
@@ -179,13 +182,19 @@ impl Navigator {
         }
         if is_locking {
             skipped.take(search).await?;
-            if search.found.is_empty() && skipped.give_up_if_incomplete() {
-                (*span, *later) = (ReadySpan::until(Moment::default()), Trail::default());
+            if search.found.is_empty() {
+                let was_incomplete = skipped.gap.close();
+                if was_incomplete {
+                    // Something behind the position may be free, and only starting over can find it.
+                    skipped.clear();
+                    (*span, *later) = (ReadySpan::until(Moment::default()), Trail::default());
+                }
             }
         }
         if search.is_full() {
             return Ok(());
         }
+        // Then all that has become ready since. The position moves on to that span only if it has a message.
         let now = search.moment(Some(later))?;
         let next = ReadySpan { after: span.until, until: now, behind: None };
         if let Some(last) = search.walk_on(&next, later).await? {

@@ -11,6 +11,9 @@ use crate::transaction::Transaction;
 use crate::transaction::parked::ParkedTransaction;
 use crate::{Error, Result};
 
+/// All prepared transactions together may have this many times the entries of one, so that the largest fits beside others.
+const ENTRIES_FACTOR: usize = 2;
+
 impl Session {
     /// On an error the transaction is rolled back. The caller holds `gid` to [`crate::MAX_GID_BYTES`].
     pub async fn prepare(&mut self, gid: &str) -> Result<()> {
@@ -30,7 +33,7 @@ impl Session {
             .values()
             .fold((1, current.entries()), |(count, entries), parked| (count + 1, entries + parked.entries()));
         Error::check_limit(count, MAX_PREPARED, "the number of prepared transactions", "transactions")?;
-        let limit = engine.limits().transaction_entries.saturating_mul(2);
+        let limit = engine.limits().transaction_entries.saturating_mul(ENTRIES_FACTOR);
         Error::check_limit(entries, limit, "the sum of all prepared transactions", "index entries")?;
         current.stage(engine.commits(), engine.tuning().stage_bytes).await?;
         let (id, prepared_at) = (engine.new_id(), engine.clock().now());

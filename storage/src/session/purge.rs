@@ -66,8 +66,9 @@ impl Session {
             (totals.unwrap_or_default().sequence, condition.is_some_and(Condition::reads_payload));
         let Bounds { queue, id, correlation } = condition.and_then(Condition::bounds).cloned().unwrap_or_default();
         let request = ScanRequest { per_consumer: true, payloads, queue, id, correlation, ..ScanRequest::default() };
-        let (mut changed, mut has_missed) = (0, true);
-        while std::mem::take(&mut has_missed) {
+        let mut changed = 0;
+        loop {
+            let mut has_missed = false;
             let view = View { own: Arc::default(), ..self.view(self.engine.snapshot()) };
             for queue in queues {
                 let mut scan = view.scan_queues(vec![queue.definition()], request.clone());
@@ -84,8 +85,10 @@ impl Session {
                     changed += engine.commits().commit_holds(engine.store().read_slowly(hold).await?, action).await?;
                 }
             }
+            if !has_missed {
+                return Ok(changed);
+            }
         }
-        Ok(changed)
     }
 
     /// Holds the messages that pass `condition` and are still as the snapshot had them.
@@ -114,7 +117,7 @@ impl Session {
             };
             let hold = Hold::pick_unread(queue, reader, address, (None, now), unchanged)?;
             let left =
-                group.iter().map(Message::place).collect::<Places>() - hold.as_ref().map_or(Places::NONE, Hold::places);
+                group.iter().map(Message::place).collect::<Places>() - hold.as_ref().map_or_default(Hold::places);
             if !left.is_empty() {
                 let owned =
                     queue.lock().lanes.get(&address.consumer).map_or(left, |lane| lane.owned_places(address.position));

@@ -2,6 +2,11 @@
 //!
 //! One that is let go keeps its ready sequence number, so no later span has it. Without this list a worker that locks
 //! and then removes would wait for ever beside a message that another worker has given back.
+//!
+//! Say that another transaction holds message 1. A LOCKED dequeue passes it and returns 2, and notes 1 in `skips`. The
+//! other transaction rolls back, which counts as an arrival at 1, so the next try moves 1 to `released`. Once the
+//! snapshot has nothing more, that try takes 1 and forgets it. If a third has got there first, 1 stays in `skips`
+//! for as long as it is held.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,6 +25,7 @@ const MAX_RELEASED: usize = 1024;
 
 #[derive(Default)]
 pub struct Skipped {
+    /// An entry can be passed in several spans, each time with other places.
     skips: BTreeMap<Position, Vec<Skip>>,
     /// Those of `skips` that may be free, as of the consumer's arrival number `heard`.
     released: BTreeSet<Position>,
@@ -27,7 +33,8 @@ pub struct Skipped {
     /// The length at which `skips` is next rid of what has been consumed.
     prune_at: usize,
     /// How many arrivals and releases the consumer had had when this try began.
-    before_try: (u64, u64),
+    arrivals_before_try: u64,
+    releases_before_try: u64,
     pub gap: Gap,
 }
 
@@ -37,11 +44,12 @@ struct Skip {
 }
 
 impl Skipped {
+    /// Call before each walk.
     pub async fn begin_try(&mut self, search: &mut MessageSearch<'_>) -> Result<()> {
         {
             let lane = search.target.queue.lane(&search.target.consumer)?;
             self.catch_up(&lane);
-            self.before_try = (lane.arrivals(), lane.releases());
+            (self.arrivals_before_try, self.releases_before_try) = (lane.arrivals(), lane.releases());
             if self.skips.len() > self.prune_at {
                 self.skips.retain(|at, _| self.released.contains(at) || !lane.held_places(*at).is_empty());
                 self.prune_at = 2 * self.skips.len();
@@ -50,6 +58,7 @@ impl Skipped {
         if self.released.len() > MAX_RELEASED { self.take(search).await } else { Ok(()) }
     }
 
+    /// Learns which of the skipped entries have been let go. If the lane has forgotten, any of them may have been.
     fn catch_up(&mut self, lane: &Lane) {
         match lane.arrived_since(self.heard) {
             Some(_) if self.skips.is_empty() => {}
@@ -66,31 +75,37 @@ impl Skipped {
         }
         let lane = search.target.queue.lane(&search.target.consumer)?;
         let passed = span.start()..=last.map_or(Position::END, |(position, _)| position);
-        let mut add = |position, places: Places| {
+        // Of `places`, those that the position has moved past and that this transaction has not taken itself.
+        let left_behind = |position, places: Places| {
             let taken = search.transaction.taken(search.address(position));
-            let places = places - ahead(last, position).unwrap_or(Places::NONE) - taken.locked - taken.removed;
+            places - ahead(last, position).unwrap_or(Places::NONE) - taken.locked - taken.removed
+        };
+        for (&position, held) in lane.held_in(passed.clone()) {
+            let Some(entry) = &held.entry else { continue };
+            let places = left_behind(position, span.places(position, entry) & held.places());
             if !places.is_empty() {
                 self.skips.entry(position).or_default().push(Skip { places, span: *span });
             }
-            !places.is_empty()
-        };
-        for (&position, held) in lane.held_in(passed.clone()) {
-            if let Some(entry) = &held.entry {
-                add(position, span.places(position, entry) & held.places());
-            }
         }
-        let (arrivals, releases) = self.before_try;
-        if lane.releases() == releases {
+        if lane.releases() == self.releases_before_try {
             return Ok(());
         }
         // These may have been held when the walk passed them.
-        let Some(arrived) = lane.arrived_since(arrivals) else {
+        let Some(arrived) = lane.arrived_since(self.arrivals_before_try) else {
             self.gap.open();
             return Ok(());
         };
         for position in arrived.filter(|position| passed.contains(position)) {
-            let within_span = |entry: Option<_>| entry.as_deref().map_or(Places::NONE, |it| span.places(position, it));
-            if add(position, lane.known_entry(position).map_or(Places::ALL, within_span)) {
+            let in_span = match lane.known_entry(position) {
+                Some(Some(entry)) => span.places(position, &entry),
+                // It has been deleted.
+                Some(None) => Places::NONE,
+                // It lies beyond the window, and `wanted` will narrow this down once it has been read.
+                None => Places::ALL,
+            };
+            let places = left_behind(position, in_span);
+            if !places.is_empty() {
+                self.skips.entry(position).or_default().push(Skip { places, span: *span });
                 self.released.insert(position);
             }
         }
@@ -107,11 +122,12 @@ impl Skipped {
             let before = search.found.len();
             let outcome = search.take_among(&positions, &|position, entry| self.wanted(position, entry)).await;
             for message in &search.found[before..] {
-                self.keep(message.position(), Places::ALL - Places::one(message.place()));
+                self.keep_only(message.position(), Places::ALL - Places::one(message.place()));
             }
             outcome?;
             let last = search.found[before..].last().map(|last| (last.position(), last.place()));
             if search.is_full() {
+                // The search did not get to the positions after its last message.
                 positions.retain(|position| last.is_some_and(|(last, _)| *position <= last));
             }
             let lane = search.target.queue.lane(&search.target.consumer)?;
@@ -127,17 +143,21 @@ impl Skipped {
         }
         self.catch_up(lane);
         for &position in positions {
+            if self.released.contains(&position) {
+                // It was let go again during the look, so all its skipped places deserve another.
+                continue;
+            }
             let unseen = ahead(last, position).unwrap_or(Places::NONE);
-            if !self.released.contains(&position)
-                && self.keep(position, unseen | lane.held_places(position)).meets(unseen)
-            {
+            let left = self.keep_only(position, unseen | lane.held_places(position));
+            if left.meets(unseen) {
+                // The search was full before it got to these, and they may well be free.
                 self.released.insert(position);
             }
         }
     }
 
-    /// Returns the places that are left.
-    fn keep(&mut self, position: Position, places: Places) -> Places {
+    /// Forgets the skipped places at `position` but for `places`, and returns those that are left.
+    fn keep_only(&mut self, position: Position, places: Places) -> Places {
         let Some(skips) = self.skips.get_mut(&position) else { return Places::NONE };
         skips.iter_mut().for_each(|skip| skip.places = skip.places & places);
         skips.retain(|skip| !skip.places.is_empty());
@@ -149,17 +169,15 @@ impl Skipped {
         left
     }
 
+    /// The skipped places that are still as ready as they were. One that has become ready anew is in a later span.
     fn wanted(&self, position: Position, entry: &Entry) -> Places {
         let skips = self.skips.get(&position).into_iter().flatten();
         skips.map(|skip| skip.places & skip.span.places(position, entry)).collect()
     }
 
-    /// If there is a gap, empties the list and returns true. The caller must then start over.
-    pub fn give_up_if_incomplete(&mut self) -> bool {
-        let is_incomplete = self.gap.close();
-        if is_incomplete {
-            (self.skips, self.released) = Default::default();
-        }
-        is_incomplete
+    /// For when the caller starts from the beginning again, and so will meet them all anyway.
+    pub fn clear(&mut self) {
+        self.skips.clear();
+        self.released.clear();
     }
 }

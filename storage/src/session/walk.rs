@@ -12,8 +12,10 @@ use crate::live::trail::Trail;
 use crate::scan::locate;
 use crate::{MessageId, Result};
 
-/// Chunks start at one entry and double. Those larger than the first number are read off the serving threads.
+/// Chunks start at one entry, since the first often matches, and double. Those larger than this would hold up other
+/// connections, and are read off the serving threads.
 const MAX_CHUNK_IN_PLACE: usize = 32;
+/// Between chunks a walk looks at its interrupt, so they stop growing here.
 pub const MAX_CHUNK: usize = 256;
 /// Looking through this many entries in memory is cheaper than the correlation index.
 const SHALLOW_ENTRIES: usize = 24;

@@ -81,7 +81,7 @@ impl Backups {
         let entries = self.path.join(TABLES_FOLDER).read_dir().into_iter().flatten().flatten();
         let present: HashSet<_> = entries.filter_map(|entry| identity(entry.file_name().to_str()?)).collect();
         let files = store.db.live_files().map_err(from_rocksdb)?.into_iter();
-        let files = files.map(|file| (file.name.trim_start_matches('/').to_owned(), file.size));
+        let files = files.map(|file| (file.name.trim_prefix('/').to_owned(), file.size));
         Ok(files.filter(|file| !present.contains(file)).map(|(_, size)| size as u64).sum())
     }
 

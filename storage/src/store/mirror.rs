@@ -51,7 +51,7 @@ impl Store {
     /// Whether the directory has table files that RocksDB's list of files has lost track of.
     pub fn has_unlisted_tables(&self) -> Result<bool> {
         let listed = self.db.live_files().map_err(from_rocksdb)?;
-        let listed: HashSet<_> = listed.iter().map(|file| file.name.trim_start_matches('/')).collect();
+        let listed: HashSet<_> = listed.iter().map(|file| file.name.trim_prefix('/')).collect();
         let mut names = directory::database(self.directory()).read_dir()?.flatten().map(|entry| entry.file_name());
         Ok(names.any(|name| name.to_str().is_some_and(|name| name.ends_with(".sst") && !listed.contains(name))))
     }

@@ -25,6 +25,7 @@ pub fn net_effect(batches: &[Writes], families: Families<'_>) -> WriteBatch {
         }
     }
     fates.retain(|(existed, last)| *existed || last.verb != Verb::Delete);
+    // With room for what RocksDB puts around each write.
     let bytes = fates.iter().map(|(_, last)| last.key.len() + last.value.len() + 16).sum();
     let mut net = WriteBatch::with_capacity_bytes(bytes);
     for (existed, Write { verb, family, key, value }) in fates {

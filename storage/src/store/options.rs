@@ -12,7 +12,19 @@ use crate::config::{MAX_COMPACTION_BYTES, background_jobs};
 use crate::format::keys::Family;
 use crate::{Result, Tuning};
 
+/// Table files that stay open. The rest of the process's descriptors are for connections.
 const MAX_OPEN_FILES: i32 = 512;
+/// Bodies are read whole and mostly in order, so their blocks are large. Other keys are looked up one at a time.
+const CONTENTS_BLOCK_BYTES: usize = 16 << 10;
+const KEYS_BLOCK_BYTES: usize = 4 << 10;
+/// About one look-up in a hundred then reads a table file in vain.
+const FILTER_BITS_PER_KEY: f64 = 10.0;
+/// One takes writes and one is being flushed. The third lets writes go on when a flush is slow.
+const MEMTABLES: i32 = 3;
+/// A table file is compacted if three quarters of any stretch of this many keys are deletions, as the head of a queue
+/// soon is. Not at half: keys that come and go at random are that, and each flush would rewrite a whole level.
+const DELETION_WINDOW_KEYS: usize = 32_768;
+const DELETIONS_TO_COMPACT: usize = DELETION_WINDOW_KEYS / 4 * 3;
 
 pub fn family_name(family: Family) -> &'static str {
     match family {
@@ -53,8 +65,8 @@ pub fn families(tuning: &Tuning, expiry: Option<&DedupExpiry>) -> [ColumnFamilyD
     Family::ALL.map(|family| {
         let mut table = BlockBasedOptions::default();
         table.set_block_cache(if family == Family::Contents { &for_contents } else { &for_keys });
-        table.set_block_size(if family == Family::Contents { 16 << 10 } else { 4 << 10 });
-        table.set_bloom_filter(10.0, false);
+        table.set_block_size(if family == Family::Contents { CONTENTS_BLOCK_BYTES } else { KEYS_BLOCK_BYTES });
+        table.set_bloom_filter(FILTER_BITS_PER_KEY, false);
         // Index and filter blocks are split and charged to the cache, so memory does not grow with the backlog.
         table.set_cache_index_and_filter_blocks(true);
         table.set_pin_l0_filter_and_index_blocks_in_cache(true);
@@ -66,7 +78,7 @@ pub fn families(tuning: &Tuning, expiry: Option<&DedupExpiry>) -> [ColumnFamilyD
         options.set_disable_auto_compactions(expiry.is_none());
         options.set_block_based_table_factory(&table);
         options.set_write_buffer_size(tuning.memtable_bytes);
-        options.set_max_write_buffer_number(3);
+        options.set_max_write_buffer_number(MEMTABLES);
         // What is looked up in a deep queue is seldom in a memtable, and searching one costs as much as a table file.
         options.set_memtable_whole_key_filtering(true);
         options.set_memtable_prefix_bloom_ratio(0.02);
@@ -75,8 +87,7 @@ pub fn families(tuning: &Tuning, expiry: Option<&DedupExpiry>) -> [ColumnFamilyD
         // Most messages are gone before they reach the last level, so only that one is worth compressing.
         options.set_compression_type(DBCompressionType::None);
         options.set_bottommost_compression_type(DBCompressionType::Lz4);
-        // Not at half: keys that come and go at random are that, and each flush would rewrite a whole level.
-        options.add_compact_on_deletion_collector_factory(32_768, 24_576, 0.0);
+        options.add_compact_on_deletion_collector_factory(DELETION_WINDOW_KEYS, DELETIONS_TO_COMPACT, 0.0);
         // What is looked up is nearly always there, so the last level needs no filter.
         options.set_optimize_filters_for_hits(family != Family::Dedup);
         if let Some(expiry) = expiry.filter(|_| family == Family::Dedup) {

@@ -26,6 +26,13 @@ use crate::{Clock, Error, HashMap, Limits, MessageId, Name, Result, Timestamp};
 /// Steps' worth of memory that a connection keeps between transactions.
 const KEPT_CAPACITY: usize = 16;
 
+/// When all transactions together keep too much in memory, those with more than this share of the usual bound stage
+/// their runs, as a divisor. For a smaller one, the extra sync would free next to nothing.
+const EARLY_STAGE_DIVISOR: usize = 64;
+/// A record takes no more runs once it has this many times the bound, so that a transaction that has just passed the
+/// bound is staged with one sync.
+const STAGE_RECORD_FACTOR: usize = 2;
+
 pub enum JournalStep {
     Joined(Membership),
     Opened,
@@ -271,7 +278,7 @@ impl Transaction {
     /// Whether so much is in memory that it should be staged.
     pub fn is_heavy(&self, stage_bytes: usize) -> bool {
         let buffered = self.buffered.amount();
-        buffered > stage_bytes || (buffered > stage_bytes / 64 && self.buffered.is_overdrawn())
+        buffered > stage_bytes || (buffered > stage_bytes / EARLY_STAGE_DIVISOR && self.buffered.is_overdrawn())
     }
 
     /// Writes the contents of every run to the store, in records of a bounded size.
@@ -279,7 +286,8 @@ impl Transaction {
         while self.staged_runs < self.own.runs.len() {
             let (mut record, mut bytes) = (Vec::new(), 0);
             let runs = &mut Arc::make_mut(&mut self.own).runs;
-            while let Some(run) = runs.get_mut(self.staged_runs).filter(|_| bytes <= 2 * stage_bytes) {
+            while let Some(run) = runs.get_mut(self.staged_runs).filter(|_| bytes <= STAGE_RECORD_FACTOR * stage_bytes)
+            {
                 self.staged_runs += 1;
                 if let Some(contents) = run.stage() {
                     bytes += contents.bytes();
