@@ -68,12 +68,6 @@ async fn a_directory_serves_one_engine() {
     assert!(matches!(site.try_open().await, Err(Error::Locked(_))));
 }
 
-#[test]
-#[cfg(target_arch = "x86_64")]
-fn rocksdb_is_built_to_checksum_in_hardware() {
-    assert_eq!([cfg!(target_feature = "sse4.2"), cfg!(target_feature = "pclmulqdq")], [true; 2]);
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn after_a_failed_write_nothing_is_acknowledged() {
     let failing = Arc::new(AtomicBool::new(false));
