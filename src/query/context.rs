@@ -3,7 +3,6 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use datafusion_execution::TaskContext;
 use pgaq_storage::{Access, Engine, QueueTable, Timestamp, View};
 use pgaq_values::{Error, Formatting, Kind, Result, Type, Value, coerce};
 
@@ -11,6 +10,7 @@ use crate::bind::Requirements;
 use crate::catalog::{Directory, RoutineInfo};
 use crate::execute::{Caches, Constant};
 use crate::function::Function;
+use crate::memory::Reservation;
 use crate::messages::no_such_table;
 use crate::permit::Permit;
 use crate::{Environment, Queries, functions, workers};
@@ -132,8 +132,9 @@ impl Context {
         self.view.as_ref().ok_or_else(|| Error::internal("the statement has no snapshot"))
     }
 
-    pub(crate) fn task(&self) -> &Arc<TaskContext> {
-        &self.queries.0.task
+    /// An empty share of the memory for queries.
+    pub(crate) fn reserve(&self) -> Reservation {
+        self.queries.0.memory.reserve()
     }
 
     /// Ends the run. A suspended WITH query holds this context, so the caches would otherwise keep it for ever.

@@ -1,11 +1,12 @@
 //! SELECT, conditions and catalogs.
 //!
 //! Text becomes a syntax tree in [`syntax`]. `bind` gives it PostgreSQL's names and types, and turns it into a
-//! `relation` whose expressions are `scalar`s. `execute` runs that on Arrow batches, with DataFusion's joins, sorts,
-//! group hashing and memory pool. One evaluator serves queries and conditions, so the two cannot disagree.
+//! `relation` whose expressions are `scalar`s. `execute` runs that on batches of columns.
+//! One evaluator serves queries and conditions, so the two cannot disagree.
 
 mod bind;
 pub mod catalog;
+mod columnar;
 mod condition;
 mod context;
 mod environment;
@@ -13,6 +14,7 @@ mod execute;
 mod expressions;
 mod function;
 mod functions;
+mod memory;
 mod messages;
 mod order;
 mod payload;
@@ -25,7 +27,6 @@ mod workers;
 
 use std::sync::Arc;
 
-use datafusion_execution::TaskContext;
 use pgaq_storage::{Engine, Timestamp};
 use pgaq_values::Result;
 
@@ -44,8 +45,7 @@ struct Shared {
     engine: Engine,
     started: Timestamp,
     routines: Vec<RoutineInfo>,
-    /// Holds the memory pool.
-    task: Arc<TaskContext>,
+    memory: Arc<memory::MemoryAccount>,
     workers: workers::Workers,
     conditions: condition::Cache,
 }
@@ -57,7 +57,7 @@ impl Queries {
             started: engine.clock().now(),
             engine,
             routines,
-            task: execute::task_context(memory_bytes)?,
+            memory: memory::MemoryAccount::new(memory_bytes),
             workers: workers::Workers::start()?,
             conditions: condition::Cache::default(),
         })))

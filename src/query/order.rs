@@ -53,7 +53,8 @@ pub(crate) fn key<'a>(values: impl IntoIterator<Item = &'a Value>) -> Vec<u8> {
     out
 }
 
-fn write(value: &Value, out: &mut Vec<u8>) {
+/// Appends the [`key`] of one value.
+pub(crate) fn write(value: &Value, out: &mut Vec<u8>) {
     out.push(if value.is_null() { 2 } else { 1 });
     match value {
         Value::Null => {}

@@ -50,8 +50,7 @@ impl Drop for Workers {
     }
 }
 
-/// Waits for a future on a query's thread. Unlike the executors in tokio and futures it may be nested, as it is when a
-/// join that is being polled asks a scan for rows.
+/// Waits for a future on a query's thread, which has nothing else to do meanwhile.
 pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
     let signal = Arc::new(Signal { thread: thread::current(), woken: AtomicBool::new(false) });
     let waker = Waker::from(signal.clone());

@@ -1,19 +1,22 @@
 //! Aggregates over groups.
 
-use foldhash::HashSet;
-use pgaq_values::{Error, Result, Type, Value, footprint};
+use std::mem::take;
 
-use super::batch::Batch;
-use super::fusion::{Groups, Memory};
-use super::{Batches, Frame, Row, lazily};
+use pgaq_values::{Error, Result, Value, footprint};
+
+use super::packing::each_row;
+use super::{Batches, Frame, Row, lazily, or_error};
+use crate::columnar::{Batch, GroupTable, Packed, Vector, first_rows, is_own_key};
 use crate::function::Body;
 use crate::functions::{Accumulator, Fold};
+use crate::memory::Reservation;
 use crate::order;
 use crate::relation::{Attribute, Call};
 use crate::scalar::Scalar;
 
 impl Frame {
-    /// Puts what an aggregate takes from a row in `input`: its arguments, then its sort keys. False if it skips the row.
+    /// Puts what an aggregate takes from a row in `input`: its arguments, then its sort keys. False if it skips the
+    /// row.
     pub(super) fn aggregate_input(&self, call: &Call, row: Row, input: &mut Vec<Value>) -> Result<bool> {
         input.clear();
         if !self.passes(call.filter.as_slice(), row)? {
@@ -34,47 +37,69 @@ pub(super) fn fold(call: &Call) -> Result<Fold> {
 }
 
 /// The groups of one grouping set.
-struct Set {
-    /// For each key, its expression, or NULL if the set leaves it out.
-    shown: Vec<Scalar>,
-    groups: Groups,
-    /// The keys as each group's first row has them, since equal values can be written differently.
-    keys: Vec<Option<Vec<Value>>>,
+struct GroupingSet {
+    /// The positions of its keys among all of the query's.
+    members: Vec<usize>,
+    keys: Vec<Scalar>,
+    groups: GroupTable,
+    /// For each key that is not packed as its value is, the value in each group's first row. Equal values can be
+    /// written differently, as `1.0` and `1.00` are.
+    first_values: Vec<Option<Vector>>,
     /// For each call, one for each group.
     accumulators: Vec<Vec<Accumulator>>,
-    /// What DISTINCT calls have seen: the call, the group and the arguments.
-    seen: HashSet<(usize, usize, Vec<u8>)>,
+    /// What DISTINCT calls have seen: the call and the group in one integer, and the arguments.
+    seen: GroupTable,
+    memory: Reservation,
 }
 
-impl Set {
-    fn new(frame: &Frame, keys: &[Scalar], members: &[usize], calls: usize) -> Result<Set> {
-        let shown = (0..keys.len())
-            .map(|at| if members.contains(&at) { keys[at].clone() } else { Scalar::null(keys[at].ty()) });
+impl GroupingSet {
+    fn new(frame: &Frame, all_keys: &[Scalar], members: Vec<usize>, calls: usize) -> Result<GroupingSet> {
+        let keys: Vec<_> = members.iter().map(|&at| all_keys[at].clone()).collect();
+        let mut set = GroupingSet {
+            groups: GroupTable::new(keys.len(), frame.reserve()),
+            first_values: keys.iter().map(|key| (!is_own_key(key.ty())).then(Vector::default)).collect(),
+            accumulators: vec![Vec::new(); calls],
+            seen: GroupTable::new(2, frame.reserve()),
+            memory: frame.reserve(),
+            members,
+            keys,
+        };
         // With no keys there is a group even if there are no rows.
-        let groups = usize::from(members.is_empty());
-        Ok(Set {
-            shown: shown.collect(),
-            groups: Groups::new(frame, members.iter().map(|&at| keys[at].clone()).collect())?,
-            keys: vec![Some(vec![Value::Null; keys.len()]); groups],
-            accumulators: vec![vec![Accumulator::default(); groups]; calls],
-            seen: HashSet::default(),
-        })
+        if set.keys.is_empty() {
+            set.groups.insert(&[])?;
+            set.add_accumulators()?;
+        }
+        Ok(set)
     }
 
-    fn add(&mut self, frame: &Frame, calls: &[Call], batch: &Batch, memory: &Memory) -> Result<()> {
-        let groups = self.groups.assign(frame, batch)?;
-        self.keys.resize(self.groups.count(), None);
-        for (row, &group) in groups.iter().enumerate() {
-            if self.keys[group].is_none() {
-                let keys = frame.evaluate_all(&self.shown, Row::Batch(batch, row))?;
-                memory.grow(footprint(&keys) + size_of::<Vec<Value>>() + calls.len() * size_of::<Accumulator>())?;
-                self.keys[group] = Some(keys);
+    fn add_accumulators(&mut self) -> Result<()> {
+        self.accumulators.iter_mut().try_for_each(|of_call| self.memory.lengthen(of_call, self.groups.len()))
+    }
+
+    /// The group of each row.
+    fn assign(&mut self, frame: &Frame, batch: &Batch) -> Result<Vec<u32>> {
+        if self.keys.is_empty() {
+            return Ok(vec![0; batch.rows]);
+        }
+        let known = self.groups.len();
+        let groups = self.groups.assign(&frame.keys(&self.keys, batch)?, batch.rows)?;
+        let mut scratch = Vec::new();
+        for (key, values) in self.keys.iter().zip(&mut self.first_values) {
+            let Some(values) = values else { continue };
+            for row in first_rows(&groups, known) {
+                let value = frame.evaluate(key, Row::Batch(batch, row as usize))?;
+                values.keep(Packed::new(&value, key.ty(), &mut scratch)?, &self.memory)?;
             }
         }
-        let mut input = Vec::new();
-        for (number, (call, accumulators)) in calls.iter().zip(&mut self.accumulators).enumerate() {
+        self.add_accumulators()?;
+        Ok(groups)
+    }
+
+    fn add(&mut self, frame: &Frame, calls: &[Call], batch: &Batch) -> Result<()> {
+        let groups = self.assign(frame, batch)?;
+        let (mut input, mut arguments) = (Vec::new(), Vec::new());
+        for ((number, call), accumulators) in (0i64..).zip(calls).zip(&mut self.accumulators) {
             let fold = fold(call)?;
-            accumulators.resize_with(self.keys.len(), Accumulator::default);
             if add_column(call, fold, batch, &groups, accumulators) {
                 continue;
             }
@@ -82,27 +107,68 @@ impl Set {
                 if !frame.aggregate_input(call, Row::Batch(batch, row), &mut input)? {
                     continue;
                 }
-                if call.distinct && !self.seen.insert((number, group, order::key(&input[..call.arguments.len()]))) {
-                    continue;
+                if call.distinct {
+                    arguments.clear();
+                    input[..call.arguments.len()].iter().for_each(|value| order::write(value, &mut arguments));
+                    if !self
+                        .seen
+                        .insert(&[Packed::Integer(number << 32 | i64::from(group)), Packed::Bytes(&arguments)])?
+                    {
+                        continue;
+                    }
                 }
-                if call.distinct || accumulators[group].keeps(fold) {
-                    memory.grow(footprint(&input) + size_of::<Vec<Value>>())?;
+                let accumulator = &mut accumulators[group as usize];
+                if accumulator.keeps(fold, &input) {
+                    self.memory.grow(footprint(&input) + size_of::<Vec<Value>>())?;
                 }
-                accumulators[group].add(fold, &input)?;
+                accumulator.add(fold, &input)?;
             }
         }
         Ok(())
     }
+
+    /// A row for each group: all keys, with NULL for those that the set leaves out, then the calls and the set's
+    /// `number`.
+    fn into_batches(self, frame: &Frame, calls: &[Call], attributes: &[Attribute], number: i32) -> Result<Batches> {
+        let GroupingSet { members, groups, first_values, mut accumulators, memory, .. } = self;
+        let (key_attributes, results) = attributes.split_at(attributes.len() - calls.len() - 1);
+        let (count, (keys, key_memory)) = (groups.len(), groups.into_keys()?);
+        let values = keys.into_iter().zip(first_values).map(|(keys, values)| values.map_or(keys, Vector::finish));
+        let shown: Vec<_> = members.iter().map(|&at| key_attributes[at]).collect();
+        let left_out: Vec<_> = key_attributes.iter().copied().filter(|key| !shown.contains(key)).collect();
+        let (frame, calls, results, mut done) = (frame.clone(), calls.to_vec(), results.to_vec(), 0);
+        Ok(Box::new(Batch::new(&shown, values, count).split().flat_map(move |batch| {
+            let _counted_until_the_end = (&memory, &key_memory);
+            let range = done..done + batch.rows;
+            done = range.end;
+            let of_batch = |of_call: &mut Vec<Accumulator>| of_call[range.clone()].iter_mut().map(take).collect();
+            let mut accumulators: Vec<Vec<_>> = accumulators.iter_mut().map(of_batch).collect();
+            let (cx, calls, attributes) = (frame.cx.clone(), calls.clone(), results.clone());
+            let rows = each_row(0..batch.rows, move |group, row| {
+                for ((call, of_call), attribute) in calls.iter().zip(&mut accumulators).zip(&attributes) {
+                    of_call[group].sort(call.arguments.len(), &call.order);
+                    row.push(of_call[group].result(fold(call)?, &cx, attribute.ty)?);
+                }
+                row.push(Value::Int4(number));
+                Ok(())
+            });
+            let nulls = Batch::nulls(&left_out, batch.rows);
+            frame.beside(batch.beside(nulls), results.clone(), rows)
+        })))
+    }
 }
 
 /// Takes a whole batch at once, if the call is `count(*)` or a plain fold of a column of integers or times.
-fn add_column(call: &Call, fold: Fold, batch: &Batch, groups: &[usize], accumulators: &mut [Accumulator]) -> bool {
+fn add_column(call: &Call, fold: Fold, batch: &Batch, groups: &[u32], accumulators: &mut [Accumulator]) -> bool {
     match &call.arguments[..] {
         _ if call.distinct || call.filter.is_some() || matches!(fold, Fold::Collect(_)) => return false,
-        [] => groups.iter().for_each(|&group| accumulators[group].add_integer(Fold::Count, 0)),
+        [] => groups.iter().for_each(|&group| accumulators[group as usize].add_integer(Fold::Count, 0)),
         [column] if let Some(numbers) = batch.integers(column) => {
-            let present = numbers.iter().zip(groups).filter_map(|(number, &group)| Some((number?, group)));
-            present.for_each(|(number, group)| accumulators[group].add_integer(fold, number));
+            for (value, &group) in numbers.iter().zip(groups) {
+                if let Packed::Integer(number) = value {
+                    accumulators[group as usize].add_integer(fold, number);
+                }
+            }
         }
         _ => return false,
     }
@@ -117,35 +183,19 @@ pub(super) fn open(
     calls: &[Call],
     attributes: &[Attribute],
 ) -> Batches {
-    let (frame, keys, members, calls, attributes) =
+    let (frame, keys, sets, calls, attributes) =
         (frame.clone(), keys.to_vec(), sets.to_vec(), calls.to_vec(), attributes.to_vec());
     lazily(move || {
-        let mut sets =
-            members.iter().map(|members| Set::new(&frame, &keys, members, calls.len())).collect::<Result<Vec<_>>>()?;
-        let memory = frame.reserve();
+        let sets = sets.into_iter().map(|members| GroupingSet::new(&frame, &keys, members, calls.len()));
+        let mut sets = sets.collect::<Result<Vec<_>>>()?;
         for batch in input {
             let batch = batch?;
             for set in &mut sets {
                 frame.cx.check_interrupt()?;
-                set.add(&frame, &calls, &batch, &memory)?;
+                set.add(&frame, &calls, &batch)?;
             }
         }
-        let places: Vec<_> = sets.iter().map(|set| set.keys.len()).collect();
-        let places =
-            places.into_iter().enumerate().flat_map(|(set, groups)| (0..groups).map(move |group| (set, group)));
-        let (cx, types) =
-            (frame.cx.clone(), attributes[keys.len()..].iter().map(|each| each.ty).collect::<Vec<Type>>());
-        let rows = places.map(move |(number, group)| {
-            let _held = &memory;
-            let set = &mut sets[number];
-            let mut row = set.keys[group].take().unwrap_or_default();
-            for ((call, accumulators), &ty) in calls.iter().zip(&mut set.accumulators).zip(&types) {
-                accumulators[group].sort(call.arguments.len(), &call.order);
-                row.push(accumulators[group].result(fold(call)?, &cx, ty)?);
-            }
-            row.push(Value::Int4(number as i32 + 1));
-            Ok(row)
-        });
-        Ok(frame.pack(attributes, rows))
+        let batches_of = move |(set, number): (GroupingSet, i32)| set.into_batches(&frame, &calls, &attributes, number);
+        Ok(Box::new(sets.into_iter().zip(1..).map(batches_of).flat_map(or_error)))
     })
 }

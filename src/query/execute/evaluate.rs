@@ -5,9 +5,8 @@ use std::borrow::Cow;
 use pgaq_storage::Message;
 use pgaq_values::{Error, Kind, Result, Type, Value, footprint};
 
-use super::batch::Batch;
-use super::codec;
 use super::{Demand, Frame};
+use crate::columnar::{self, Batch};
 use crate::function::{Body, Function};
 use crate::functions::check_size;
 use crate::messages::Columns;
@@ -24,7 +23,6 @@ const SHALLOW: usize = 8;
 
 /// Where a scalar's columns come from.
 #[derive(Clone, Copy)]
-#[expect(private_interfaces, reason = "only this module makes a row of a batch")]
 pub(crate) enum Row<'a> {
     None,
     /// A column's id is its position.
@@ -36,6 +34,13 @@ pub(crate) enum Row<'a> {
         first: usize,
     },
     Batch(&'a Batch, usize),
+    /// A row of each side of a join.
+    Pair {
+        left: &'a Batch,
+        left_row: u32,
+        right: &'a Batch,
+        right_row: u32,
+    },
     /// A row with one more column.
     With(&'a Row<'a>, ColumnId, &'a Value),
 }
@@ -74,14 +79,20 @@ impl Frame {
     }
 
     pub(crate) fn evaluate_all(&self, scalars: &[Scalar], row: Row) -> Result<Vec<Value>> {
-        let (mut values, mut bytes) = (Vec::with_capacity(scalars.len()), 0);
+        let mut values = Vec::with_capacity(scalars.len());
+        self.evaluate_into(scalars, row, &mut values).map(|()| values)
+    }
+
+    /// Appends the value of each scalar.
+    pub(super) fn evaluate_into(&self, scalars: &[Scalar], row: Row, values: &mut Vec<Value>) -> Result<()> {
+        let mut bytes = 0;
         for scalar in scalars {
             values.push(self.evaluate(scalar, row)?);
             bytes += footprint(&values[values.len() - 1..]);
             // A few values of the largest size may meet, but not a row of thousands.
             check_size(bytes / 4)?;
         }
-        Ok(values)
+        Ok(())
     }
 
     /// Whether each is true. None is evaluated after one that is not.
@@ -102,6 +113,9 @@ impl Frame {
                 columns.get(id.0.wrapping_sub(first)).map(|it| it.2.read(message))
             }
             Row::Batch(batch, row) => batch.value(id, row),
+            Row::Pair { left, left_row, right, right_row } => {
+                left.value(id, left_row as usize).or_else(|| right.value(id, right_row as usize))
+            }
             Row::With(_, added, value) if added == id => Some(value.clone()),
             Row::With(rest, ..) => return self.column(id, *rest),
         };
@@ -134,7 +148,12 @@ impl Frame {
         Ok(match scalar.op() {
             Op::Constant(_) | Op::Parameter(_) => self.evaluate(scalar, row)?,
             Op::Column(id) => self.column(*id, row)?,
-            Op::Call(function) => self.call(function, &self.evaluate_all(arguments, row)?)?,
+            // Most calls have one or two arguments, which need no list on the heap.
+            Op::Call(function) => match arguments {
+                [a] => self.call(function, &[self.evaluate(a, row)?])?,
+                [a, b] => self.call(function, &[self.evaluate(a, row)?, self.evaluate(b, row)?])?,
+                _ => self.call(function, &self.evaluate_all(arguments, row)?)?,
+            },
             Op::Cast => self.made(self.cast(argument(0)?.into_owned(), arguments[0].ty(), scalar.ty())?, 0)?,
             Op::Test(test) => self.test(*test, &*argument(0)?, &*argument(1)?)?.into(),
             Op::Quantified { test, all } => self.quantified(*test, *all, &*argument(0)?, &arguments[1], row)?,
@@ -235,8 +254,9 @@ impl Frame {
         if scalar.is_volatile() || scalar.columns().is_empty() {
             return frame.run_subquery(subquery);
         }
-        let outer = Value::Record(frame.outer.iter().map(|(_, value)| value.clone()).collect());
-        self.remembered(scalar, codec::encode(&outer)?, || frame.run_subquery(subquery))
+        let mut outer = Vec::new();
+        frame.outer.iter().try_for_each(|(_, value)| columnar::encode(value, &mut outer))?;
+        self.remembered(scalar, outer, || frame.run_subquery(subquery))
     }
 
     fn run_subquery(&self, Subquery { kind, relation, output }: &Subquery) -> Result<Value> {

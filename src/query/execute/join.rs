@@ -1,21 +1,12 @@
-//! Joins: by hashing where some condition is an equality, by nested loops otherwise, and row by row if lateral.
+//! Joins. The right side is held and indexed by the conditions that are equalities, and the left side streams past it.
+//! With no equality every pair is tried. A lateral right side is run again for each left row.
 
-use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, RecordBatch, new_null_array};
-use arrow::datatypes::{DataType, Schema};
-use datafusion_common::{JoinSide, JoinType, NullEquality};
-use datafusion_expr::ColumnarValue;
-use datafusion_physical_expr::PhysicalExpr;
-use datafusion_physical_plan::joins::utils::{ColumnIndex, JoinFilter};
-use datafusion_physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode};
-use pgaq_values::Result;
+use pgaq_values::{Error, Result};
 
-use super::batch::{Batch, data_type};
-use super::fusion::{column, external, failure, schema};
-use super::{Batches, Demand, Frame, Row, expand, or_error, reading, streaming};
+use super::{Batches, Demand, Frame, Row, expand, lazily, or_error, reading, streaming};
+use crate::columnar::{BATCH_ROWS, Batch, KeyIndex, NO_ROW};
 use crate::relation::{Attribute, JoinKind, Relation};
 use crate::scalar::{ColumnId, Scalar};
 
@@ -31,7 +22,7 @@ pub(super) fn open(
     if right.depends_on(left) {
         return lateral(frame, kind, left, right, conjuncts, columns);
     }
-    let (mut left_keys, mut right_keys, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut left_keys, mut right_keys, mut residual) = (Vec::new(), Vec::new(), Vec::new());
     for conjunct in conjuncts {
         match conjunct
             .equates(|side| side.reads(left) && !side.reads(right), |side| side.reads(right) && !side.reads(left))
@@ -40,116 +31,152 @@ pub(super) fn open(
                 left_keys.push(left_key);
                 right_keys.push(right_key);
             }
-            None => others.push(conjunct.clone()),
+            None => residual.push(conjunct.clone()),
         }
     }
-    // DataFusion holds its first input in memory. That is our right side, so that the left streams.
-    let (carried, count) = (reading(demand.columns, &others), left_keys.len());
-    let (held, streamed) = (Demand::all_rows(&carried).of(right), Demand::all_rows(&carried).of(left));
-    // DataFusion's loop join needs a column on each side to count rows by.
-    let padding = if count == 0 { vec![Scalar::of(true)] } else { Vec::new() };
-    let first =
-        frame.source(frame.open(right, Demand::all_rows(&columns))?, &held, [right_keys, padding.clone()].concat())?;
-    let second =
-        frame.source(frame.open(left, Demand::all_rows(&columns))?, &streamed, [left_keys, padding].concat())?;
-    let filter = residual(frame, others, &held, &streamed);
-    let join_type = match kind {
-        JoinKind::Inner => JoinType::Inner,
-        JoinKind::Left => JoinType::Right,
-        JoinKind::Full => JoinType::Full,
-    };
-    let second_start = first.schema().fields().len();
-    let projection = Some((0..held.len()).chain(second_start..second_start + streamed.len() + 1).collect());
-    let on = (0..count).map(|key| (column(held.len() + key), column(streamed.len() + key))).collect();
-    let attributes = [held, streamed].concat();
-    if count == 0 {
-        return frame.run(
-            &NestedLoopJoinExec::try_new(first, second, filter, &join_type, projection).map_err(failure)?,
-            attributes,
-        );
-    }
-    let (mode, nulls) = (PartitionMode::CollectLeft, NullEquality::NullEqualsNothing);
-    let join = HashJoinExec::try_new(first, second, on, filter, &join_type, projection, mode, nulls, false);
-    frame.run(&join.map_err(failure)?, attributes)
-}
-
-/// The conditions that hashing does not settle.
-fn residual(frame: &Frame, conjuncts: Vec<Scalar>, held: &[Attribute], streamed: &[Attribute]) -> Option<JoinFilter> {
-    if conjuncts.is_empty() {
-        return None;
-    }
-    let read = reading(&[], &conjuncts);
-    let (mut attributes, mut indices) = (Vec::new(), Vec::new());
-    for (side, offered) in [(JoinSide::Left, held), (JoinSide::Right, streamed)] {
-        for (index, &attribute) in offered.iter().enumerate().filter(|(_, attribute)| read.contains(&attribute.id)) {
-            attributes.push(attribute);
-            indices.push(ColumnIndex { index, side });
+    let held_attributes = Demand::all_rows(&reading(demand.columns, &residual)).of(right);
+    let (left_attributes, right_attributes, wanted) = (demand.of(left), demand.of(right), demand.rows);
+    let right = frame.open(right, Demand::all_rows(&columns))?;
+    let (left, frame) = (frame.open(left, Demand::all_rows(&columns))?, frame.clone());
+    Ok(lazily(move || {
+        let index = KeyIndex::new(frame.hold(right, &held_attributes, &right_keys)?, &frame.cx)?;
+        if kind == JoinKind::Inner && index.is_empty() {
+            return Ok(Box::new(std::iter::empty()));
         }
-    }
-    let schema = schema(attributes.iter().map(|attribute| attribute.ty));
-    Some(JoinFilter::new(Arc::new(Residual { frame: frame.clone(), conjuncts, attributes }), indices, schema))
+        let mut right_matched = Vec::new();
+        if kind == JoinKind::Full {
+            index.held.memory.lengthen(&mut right_matched, index.held.batch.rows)?;
+        }
+        let mut join = IndexedJoin {
+            right_output: index.held.batch.select(&right_attributes)?,
+            frame,
+            kind,
+            residual,
+            wanted,
+            left: Some(left),
+            left_keys,
+            left_attributes,
+            probe: Probe::default(),
+            index,
+            right_matched,
+            right_position: 0,
+            failure: None,
+        };
+        Ok(Box::new(std::iter::from_fn(move || join.next_batch().transpose())))
+    }))
 }
 
-struct Residual {
+struct IndexedJoin {
     frame: Frame,
-    conjuncts: Vec<Scalar>,
-    attributes: Vec<Attribute>,
+    kind: JoinKind,
+    /// The conditions that the index does not settle.
+    residual: Vec<Scalar>,
+    /// How many more rows may be read.
+    wanted: usize,
+    /// None once it has ended.
+    left: Option<Batches>,
+    left_keys: Vec<Scalar>,
+    /// The columns of the left side that the reader wants.
+    left_attributes: Vec<Attribute>,
+    probe: Probe,
+    index: KeyIndex,
+    /// The held rows, with only the columns that the reader wants.
+    right_output: Batch,
+    /// In a full join, whether each held row has been paired. Otherwise it is empty.
+    right_matched: Vec<bool>,
+    /// How far the search for held rows that were never paired has come.
+    right_position: usize,
+    /// It follows the rows that came before it.
+    failure: Option<Error>,
 }
 
-impl PhysicalExpr for Residual {
-    fn data_type(&self, _: &Schema) -> datafusion_common::Result<DataType> {
-        Ok(DataType::Boolean)
-    }
-
-    fn nullable(&self, _: &Schema) -> datafusion_common::Result<bool> {
-        Ok(false)
-    }
-
-    fn evaluate(&self, pairs: &RecordBatch) -> datafusion_common::Result<ColumnarValue> {
-        let batch = Batch::new(&self.attributes, pairs.columns().to_vec(), pairs.num_rows());
-        let passes = (0..batch.rows).map(|row| self.frame.passes(&self.conjuncts, Row::Batch(&batch, row)));
-        Ok(ColumnarValue::Array(Arc::new(BooleanArray::from(passes.collect::<Result<Vec<_>>>().map_err(external)?))))
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn PhysicalExpr>> {
-        Vec::new()
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        _: Vec<Arc<dyn PhysicalExpr>>,
-    ) -> datafusion_common::Result<Arc<dyn PhysicalExpr>> {
-        Ok(self)
-    }
-
-    fn fmt_sql(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("the join's conditions")
-    }
+/// A batch of the left side, and how far its pairing has come. One row may have more partners than a batch holds.
+#[derive(Default)]
+struct Probe {
+    batch: Batch,
+    /// For each row, the next held row to try.
+    candidates: Vec<u32>,
+    row: usize,
+    row_matched: bool,
 }
 
-impl fmt::Display for Residual {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.fmt_sql(f)
-    }
+/// The numbers of the two rows that make each row of the result. A side that is absent has [`NO_ROW`].
+#[derive(Default)]
+struct RowPairs {
+    left: Vec<u32>,
+    right: Vec<u32>,
 }
 
-impl fmt::Debug for Residual {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.fmt_sql(f)
-    }
-}
-
-impl PartialEq for Residual {
-    fn eq(&self, other: &Residual) -> bool {
-        std::ptr::eq(self, other)
+impl RowPairs {
+    fn push(&mut self, left: usize, right: u32) {
+        self.left.push(left as u32);
+        self.right.push(right);
     }
 }
 
-impl Eq for Residual {}
+impl IndexedJoin {
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
+        while self.wanted > 0 && self.failure.is_none() {
+            let most = self.wanted.min(BATCH_ROWS);
+            if self.probe.row == self.probe.batch.rows && !self.read_left()? {
+                return Ok(self.unmatched_right(most));
+            }
+            let mut pairs = RowPairs::default();
+            self.failure = self.pair(&mut pairs, most).err();
+            if !pairs.left.is_empty() {
+                self.wanted -= pairs.left.len();
+                let left = self.probe.batch.select(&self.left_attributes)?.take(&pairs.left);
+                return Ok(Some(left.beside(self.right_output.take(&pairs.right))));
+            }
+        }
+        self.failure.take().map_or(Ok(None), Err)
+    }
 
-impl Hash for Residual {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self, state);
+    /// False at the end of the left side.
+    fn read_left(&mut self) -> Result<bool> {
+        self.probe = Probe::default();
+        let Some(batch) = self.left.as_mut().and_then(Iterator::next).transpose()? else {
+            self.left = None;
+            return Ok(false);
+        };
+        let keys = self.frame.keys(&self.left_keys, &batch)?;
+        let candidates = (0..batch.rows as u32).map(|row| self.index.first(&keys, row)).collect();
+        self.probe = Probe { batch, candidates, row: 0, row_matched: false };
+        Ok(true)
+    }
+
+    /// Finds at most so many pairs for the current batch of the left side.
+    fn pair(&mut self, pairs: &mut RowPairs, most: usize) -> Result<()> {
+        self.frame.cx.check_interrupt()?;
+        let (probe, held) = (&mut self.probe, &self.index.held.batch);
+        while probe.row < probe.batch.rows && pairs.left.len() < most {
+            let candidate = probe.candidates[probe.row];
+            if candidate == NO_ROW {
+                if self.kind != JoinKind::Inner && !probe.row_matched {
+                    pairs.push(probe.row, NO_ROW);
+                }
+                (probe.row, probe.row_matched) = (probe.row + 1, false);
+                continue;
+            }
+            probe.candidates[probe.row] = self.index.after(candidate);
+            let pair = Row::Pair { left: &probe.batch, left_row: probe.row as u32, right: held, right_row: candidate };
+            if self.frame.passes(&self.residual, pair)? {
+                pairs.push(probe.row, candidate);
+                probe.row_matched = true;
+                if self.kind == JoinKind::Full {
+                    self.right_matched[candidate as usize] = true;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The next held rows that no left row was paired with. Only a full join has any.
+    fn unmatched_right(&mut self, most: usize) -> Option<Batch> {
+        let rest = (self.right_position..self.right_matched.len()).filter(|&row| !self.right_matched[row]);
+        let rows: Vec<_> = rest.take(most).map(|row| row as u32).collect();
+        self.right_position = *rows.last()? as usize + 1;
+        Some(Batch::nulls(&self.left_attributes, rows.len()).beside(self.right_output.take(&rows)))
     }
 }
 
@@ -166,7 +193,7 @@ fn lateral(
         Arc::new(Lateral { frame: frame.clone(), kind, right: right.clone(), conjuncts: conjuncts.to_vec(), columns });
     Ok(expand(outer, move |batch| {
         let lateral = lateral.clone();
-        Ok(Box::new((0..batch.rows).flat_map(move |row| or_error(lateral.join(batch.slice(row, 1))))))
+        Ok(Box::new((0..batch.rows).flat_map(move |row| or_error(lateral.join(&batch, row)))))
     }))
 }
 
@@ -179,18 +206,17 @@ struct Lateral {
 }
 
 impl Lateral {
-    /// The joined rows for a left side of one row.
-    fn join(&self, left: Batch) -> Result<Batches> {
+    /// The joined rows for one row of the left side.
+    fn join(&self, left: &Batch, row: usize) -> Result<Batches> {
         let demand = Demand::all_rows(&self.columns);
-        let inner = self.frame.inside(self.right.free(), Row::Batch(&left, 0))?.open(&self.right, demand)?;
+        let inner = self.frame.inside(self.right.free(), Row::Batch(left, row))?.open(&self.right, demand)?;
         let repeated = left.clone();
         let pairs =
-            inner.map(move |right| right.and_then(|right| Ok(repeated.take(vec![0; right.rows])?.beside(right))));
+            inner.map(move |right| right.map(|right| repeated.take(&vec![row as u32; right.rows]).beside(right)));
         let mut pairs = streaming::filter(&self.frame, Box::new(pairs), &self.conjuncts, usize::MAX).peekable();
         if self.kind == JoinKind::Inner || pairs.peek().is_some() {
             return Ok(Box::new(pairs));
         }
-        let absent = demand.of(&self.right).into_iter().map(|each| (each, new_null_array(&data_type(each.ty), 1)));
-        Ok(Box::new(std::iter::once(Ok(left.beside(Batch { columns: absent.collect(), rows: 1 })))))
+        Ok(Box::new(std::iter::once(Ok(left.slice(row, 1).beside(Batch::nulls(&demand.of(&self.right), 1))))))
     }
 }

@@ -1,18 +1,18 @@
-//! Runs a relation as a chain of iterators over Arrow batches, on one thread.
+//! Runs a relation as a chain of iterators over batches, on one thread.
 //!
-//! Joins, sorts and the hashing of groups are DataFusion's, and whatever is held counts against its memory pool.
+//! Each operation pulls batches from its inputs when it is asked for one, so a scan or a cursor holds only a batch at a
+//! time. Sorts, groupings, windows and the right sides of joins hold more, and count it as query memory.
 //! Opening a relation is cheap, so a correlated subquery is simply opened again for each outer row.
 
 mod aggregate;
-mod batch;
-mod codec;
 mod evaluate;
-mod fusion;
 mod join;
 mod narrowing;
 mod output;
+mod packing;
 mod scan;
 mod sets;
+mod sort;
 mod stored;
 mod streaming;
 mod window;
@@ -22,12 +22,12 @@ use std::sync::Arc;
 
 use pgaq_values::{Result, Value};
 
+use crate::columnar::Batch;
 use crate::context::Context;
+use crate::memory::Reservation;
 use crate::relation::{Attribute, Branch, Node, Relation};
 use crate::scalar::{ColumnId, Scalar};
-use batch::Batch;
 pub(crate) use evaluate::Row;
-pub(crate) use fusion::task_context;
 pub(crate) use narrowing::Narrowing;
 pub(crate) use output::Output;
 pub(crate) use stored::{Caches, Constant};
@@ -112,6 +112,10 @@ impl Frame {
         Frame { cx: self.cx.clone(), outer: outer.into() }
     }
 
+    fn reserve(&self) -> Reservation {
+        self.cx.reserve()
+    }
+
     fn open(&self, relation: &Relation, demand: Demand) -> Result<Batches> {
         self.cx.check_interrupt()?;
         let columns = reading(demand.columns, relation.node().scalars());
@@ -143,15 +147,15 @@ impl Frame {
             }
             Node::Window { input, window, calls } => {
                 let added = &relation.attributes()[input.attributes().len()..];
-                window::open(self, self.open(input, whole)?, window, calls, added)
+                window::open(self, self.open(input, whole)?, whole.of(input), window, calls, added)
             }
             Node::Sort { input, keys } => {
-                fusion::sort(self, self.open(input, whole)?, demand.of(input), keys, demand.rows)?
+                sort::open(self, self.open(input, whole)?, demand.of(input), keys, demand.rows)
             }
             Node::Limit { input, offset, count, ties } => {
                 streaming::limit(self, input, offset, count, ties, Demand { columns: &columns, ..demand })?
             }
-            Node::Distinct { input, keys } => sets::distinct(self, self.open(input, whole)?, keys)?,
+            Node::Distinct { input, keys } => sets::distinct(self, self.open(input, whole)?, keys),
             Node::Append(branches) => sets::append(self, branches, relation.attributes(), demand),
             Node::Match { left, right, common, all } => {
                 sets::matching(self, left, right, *common, *all, relation.attributes())?
@@ -166,7 +170,8 @@ impl Frame {
     /// Opens a branch with its outputs under the ids of `attributes`, position by position.
     fn open_as(&self, branch: &Branch, attributes: &[Attribute], rows: usize) -> Result<Batches> {
         let ids: Vec<_> = branch.outputs.iter().map(|output| output.id).collect();
-        let (batches, attributes) = (self.open(&branch.relation, Demand { columns: &ids, rows })?, attributes.to_vec());
-        Ok(Box::new(batches.map(move |batch| batch?.select(&ids).map(|batch| batch.renamed(&attributes)))))
+        let batches = self.open(&branch.relation, Demand { columns: &ids, rows })?;
+        let (outputs, attributes) = (branch.outputs.clone(), attributes.to_vec());
+        Ok(Box::new(batches.map(move |batch| batch?.select(&outputs).map(|batch| batch.renamed(&attributes)))))
     }
 }

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use pgaq_values::{Error, Result, Rows, footprint};
 
-use super::batch::Batch;
 use super::{Batches, Demand, Row, Run, lazily, reading};
+use crate::columnar::Batch;
 use crate::relation::Relation;
 use crate::scalar::{Scalar, Traits};
 
@@ -28,14 +28,7 @@ impl Output {
     pub(crate) fn new(relation: Relation, scalars: Vec<Scalar>, frame: Run) -> Output {
         let (source, columns) = ((*frame).clone(), reading(&[], &scalars));
         let batches = lazily(move || source.open(&relation, Demand::all_rows(&columns)));
-        Output {
-            frame,
-            scalars,
-            batches: Some(batches),
-            current: Batch::new(&[], Vec::new(), 0),
-            position: 0,
-            failure: None,
-        }
+        Output { frame, scalars, batches: Some(batches), current: Batch::default(), position: 0, failure: None }
     }
 
     /// Empty only at the end.
@@ -56,16 +49,16 @@ impl Output {
     fn fill(&mut self, rows: &mut Rows) -> Result<()> {
         // A cursor may never ask for the next row, so one with a side effect is not made ahead.
         let acts = self.scalars.iter().any(|scalar| scalar.is_volatile() && scalar.traits().has(Traits::SESSION));
-        let (mut bytes, start) = (0, Instant::now());
+        let (mut row, mut bytes, start) = (Vec::new(), 0, Instant::now());
         while bytes < if acts { 1 } else { STEP_BYTES }
             && let Some(batches) = &mut self.batches
         {
             self.frame.cx.check_interrupt()?;
             if self.position < self.current.rows {
-                let row = self.frame.evaluate_all(&self.scalars, Row::Batch(&self.current, self.position))?;
+                self.frame.evaluate_into(&self.scalars, Row::Batch(&self.current, self.position), &mut row)?;
                 bytes += 1 + footprint(&row);
                 self.position += 1;
-                rows.push(row);
+                rows.push(row.drain(..));
             } else if !rows.is_empty() && start.elapsed() > STEP_TIME {
                 break;
             } else if let Some(batch) = batches.next() {

@@ -1,16 +1,17 @@
 //! The sources of rows.
 
-use pgaq_storage::{Scan, ScanRequest};
+use pgaq_storage::{Message, Scan, ScanRequest};
 use pgaq_values::{Result, Type, Value};
 
-use super::batch::{BATCH_ROWS, Batch, FIRST_BATCH_ROWS, gather};
 use super::narrowing::allowed;
+use super::packing::{each_row, listed_rows};
 use super::streaming::sift;
 use super::{Batches, Demand, Frame, Narrowing, Row, reading};
 use crate::catalog::SystemTable;
+use crate::columnar::{BATCH_ROWS, Batch, FIRST_BATCH_ROWS, Packed, SharedVector, Vector};
 use crate::function::{Body, RowIterator};
 use crate::messages::{self, Field};
-use crate::relation::{Attribute, Call, Node, Relation};
+use crate::relation::{Call, Node, Relation};
 use crate::scalar::{ColumnId, Op, Scalar};
 
 /// The positions of the attributes that are wanted.
@@ -19,12 +20,12 @@ fn positions(relation: &Relation, columns: &[ColumnId]) -> Vec<usize> {
 }
 
 pub(super) fn values(frame: &Frame, relation: &Relation, demand: Demand) -> Batches {
-    let (row_frame, source) = (frame.clone(), relation.clone());
-    let row = move |number: usize| match source.node() {
-        Node::Values(rows) => rows.get(number).map(|row| row_frame.evaluate_all(row, Row::None)),
-        _ => None,
-    };
-    frame.pack(relation.attributes().to_vec(), (0..demand.rows).map_while(row))
+    fn written(relation: &Relation) -> &[Vec<Scalar>] {
+        if let Node::Values(rows) = relation.node() { rows } else { &[] }
+    }
+    let (row_frame, source, count) = (frame.clone(), relation.clone(), written(relation).len().min(demand.rows));
+    let rows = each_row(0..count, move |at, row| row_frame.evaluate_into(&written(&source)[at], Row::None, row));
+    frame.pack(relation.attributes().to_vec(), 0, rows)
 }
 
 /// The caller applies `conjuncts`.
@@ -47,7 +48,8 @@ pub(super) fn system(
     // A key that fails is left to the filter, where an earlier condition may guard it.
     let keys = lists.find_map(|list| list.ok()?).map(|(_, values)| values);
     let rows = table.rows(&frame.cx, &positions(relation, demand.columns), keys.as_deref())?;
-    Ok(frame.pack(demand.of(relation), rows.take(demand.rows).map(Ok)))
+    let rows = rows.take(demand.rows);
+    Ok(frame.pack(demand.of(relation), rows.size_hint().0, listed_rows(rows)))
 }
 
 /// A function that runs out before the others gives NULLs.
@@ -63,25 +65,25 @@ pub(super) fn series(frame: &Frame, relation: &Relation, calls: &[Call], demand:
         };
         sources.push((rows.fuse(), function.columns.len()));
     }
-    let width = relation.attributes().len();
-    let mut row = move |number: i64| {
-        let (mut row, mut any) = (Vec::with_capacity(width), false);
+    let mut numbers = (1i64..).take(demand.rows);
+    let make = move |row: &mut Vec<Value>| {
+        let Some(number) = numbers.next() else { return Ok(false) };
+        let mut any = false;
         for (source, width) in &mut sources {
             let values = source.next().transpose()?;
             any |= values.is_some();
             row.extend(values.unwrap_or_else(|| vec![Value::Null; *width]));
         }
         row.push(number.into());
-        Ok(any.then_some(row))
+        Ok(any)
     };
-    Ok(frame
-        .pack(relation.attributes().to_vec(), (1..).map_while(move |number| row(number).transpose()).take(demand.rows)))
+    Ok(frame.pack(relation.attributes().to_vec(), 0, make))
 }
 
 pub(super) fn working(frame: &Frame, relation: &Relation, id: ColumnId) -> Result<Batches> {
     let rows = if let Value::Array(rows) = frame.column(id, Row::None)? { rows } else { Vec::new() };
-    let rows = rows.into_iter().filter_map(|row| if let Value::Record(values) = row { Some(Ok(values)) } else { None });
-    Ok(frame.pack(relation.attributes().to_vec(), rows))
+    let rows = rows.into_iter().filter_map(|row| if let Value::Record(values) = row { Some(values) } else { None });
+    Ok(frame.pack(relation.attributes().to_vec(), 0, listed_rows(rows)))
 }
 
 pub(super) fn messages(
@@ -124,14 +126,32 @@ pub(super) fn messages(
             let kept = sift(found.iter(), wanted, passes, &mut pending);
             wanted -= kept.len();
             if !kept.is_empty() {
-                let array = |(field, attribute): (&Field, &Attribute)| {
-                    gather(attribute.ty, kept.iter().map(|it| field.read(it)))
-                };
-                let arrays = fields.iter().zip(&attributes).map(array).collect::<Result<_>>()?;
-                return Ok(Some(Batch::new(&attributes, arrays, kept.len())));
+                let vectors = fields.iter().zip(&attributes).map(|(&field, it)| field_vector(field, it.ty, &kept));
+                return Ok(Some(Batch::new(&attributes, vectors.collect::<Result<Vec<_>>>()?, kept.len())));
             }
         }
         pending.take().map_or(Ok(None), Err)
     };
     Ok(charger.charged(std::iter::from_fn(move || next().transpose())))
+}
+
+/// What [`Field::read`] gives for each message. The fields that large queries read most skip the making of a value.
+fn field_vector(field: Field, ty: Type, messages: &[&Message]) -> Result<SharedVector> {
+    let (mut vector, messages) = (Vector::with_capacity(messages.len()), messages.iter());
+    match field {
+        Field::Priority => messages.for_each(|it| vector.push(Packed::Integer(it.priority().into()))),
+        Field::EnqueuedAt => messages.for_each(|it| vector.push(Packed::Integer(it.enqueued_at().0))),
+        Field::Id => messages.for_each(|it| vector.push(Packed::Bytes(&it.id().0))),
+        Field::Payload => messages.for_each(|it| vector.push(it.payload().map_or(Packed::Null, Packed::Bytes))),
+        Field::Correlation => {
+            messages.for_each(|it| vector.push(it.correlation().map(str::as_bytes).map_or(Packed::Null, Packed::Bytes)))
+        }
+        _ => {
+            let mut scratch = Vec::new();
+            for message in messages {
+                vector.push(Packed::new(&field.read(message), ty, &mut scratch)?);
+            }
+        }
+    }
+    Ok(vector.finish())
 }

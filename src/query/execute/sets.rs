@@ -2,43 +2,41 @@
 
 use pgaq_values::{Result, Value, footprint};
 
-use super::batch::Batch;
-use super::fusion::Groups;
 use super::{Batches, Demand, Frame, lazily, or_error};
+use crate::columnar::{Batch, GroupTable, first_rows};
 use crate::relation::{Attribute, Branch};
 use crate::scalar::{ColumnId, Scalar};
 
-/// Decides which rows to keep by a count for each distinct key.
-struct Tally {
-    groups: Groups,
-    counts: Vec<i64>,
+/// The keys of the rows seen so far.
+struct SeenKeys {
+    keys: Vec<Scalar>,
+    groups: GroupTable,
 }
 
-impl Tally {
-    fn new(frame: &Frame, keys: Vec<Scalar>) -> Result<Tally> {
-        Ok(Tally { groups: Groups::new(frame, keys)?, counts: Vec::new() })
+impl SeenKeys {
+    fn new(frame: &Frame, keys: Vec<Scalar>) -> SeenKeys {
+        SeenKeys { groups: GroupTable::new(keys.len(), frame.reserve()), keys }
     }
 
-    fn of_rows(frame: &Frame, attributes: &[Attribute]) -> Result<Tally> {
-        Tally::new(frame, attributes.iter().copied().map(Scalar::from).collect())
+    fn of_whole_rows(frame: &Frame, attributes: &[Attribute]) -> SeenKeys {
+        SeenKeys::new(frame, attributes.iter().copied().map(Scalar::from).collect())
     }
 
-    /// The rows for which `keep`, which is given their key's count to read and change, is true.
-    fn sift(&mut self, frame: &Frame, batch: &Batch, keep: impl Fn(&mut i64) -> bool) -> Result<Batch> {
-        let groups = self.groups.assign(frame, batch)?;
-        self.counts.resize(self.groups.count(), 0);
-        batch.take((0..).zip(groups).filter(|&(_, group)| keep(&mut self.counts[group])).map(|(row, _)| row).collect())
+    /// The number of each row's key.
+    fn add(&mut self, frame: &Frame, batch: &Batch) -> Result<Vec<u32>> {
+        self.groups.assign(&frame.keys(&self.keys, batch)?, batch.rows)
+    }
+
+    /// The rows that are the first with their key.
+    fn new_rows(&mut self, frame: &Frame, batch: &Batch) -> Result<Batch> {
+        let known = self.groups.len();
+        Ok(batch.take(&first_rows(&self.add(frame, batch)?, known)))
     }
 }
 
-fn is_first(count: &mut i64) -> bool {
-    *count += 1;
-    *count == 1
-}
-
-pub(super) fn distinct(frame: &Frame, input: Batches, keys: &[Scalar]) -> Result<Batches> {
-    let (frame, mut tally) = (frame.clone(), Tally::new(frame, keys.to_vec())?);
-    Ok(Box::new(input.map(move |batch| tally.sift(&frame, &batch?, is_first))))
+pub(super) fn distinct(frame: &Frame, input: Batches, keys: &[Scalar]) -> Batches {
+    let (frame, mut seen) = (frame.clone(), SeenKeys::new(frame, keys.to_vec()));
+    Box::new(input.map(move |batch| seen.new_rows(&frame, &batch?)))
 }
 
 pub(super) fn append(frame: &Frame, branches: &[Branch], attributes: &[Attribute], demand: Demand) -> Batches {
@@ -50,6 +48,7 @@ pub(super) fn append(frame: &Frame, branches: &[Branch], attributes: &[Attribute
     Box::new(branches.into_iter().flat_map(move |branch| or_error(frame.open_as(&branch, &attributes, rows))))
 }
 
+/// INTERSECT if it keeps the `common` rows, and otherwise EXCEPT.
 pub(super) fn matching(
     frame: &Frame,
     left: &Branch,
@@ -59,8 +58,10 @@ pub(super) fn matching(
     attributes: &[Attribute],
 ) -> Result<Batches> {
     let (left, right) = (frame.open_as(left, attributes, usize::MAX)?, frame.open_as(right, attributes, usize::MAX)?);
-    let (frame, mut tally) = (frame.clone(), Tally::of_rows(frame, attributes)?);
-    // A count is how many of the right side's rows are not yet matched. Without ALL, -1 marks a key that is settled.
+    let (frame, mut seen) = (frame.clone(), SeenKeys::of_whole_rows(frame, attributes));
+    // Each key has a count of the right side's rows that no left row has matched yet. Without ALL only the first left
+    // row with a key may be kept, so it leaves -1 there.
+    let (mut counts, memory) = (Vec::<i64>::new(), frame.reserve());
     let keep = move |count: &mut i64| {
         let (matched, settled) = (*count > 0, *count < 0);
         *count = if all { (*count - 1).max(0) } else { -1 };
@@ -68,9 +69,17 @@ pub(super) fn matching(
     };
     Ok(lazily(move || {
         for batch in right {
-            tally.sift(&frame, &batch?, is_first)?;
+            let groups = seen.add(&frame, &batch?)?;
+            memory.lengthen(&mut counts, seen.groups.len())?;
+            groups.into_iter().for_each(|group| counts[group as usize] += 1);
         }
-        Ok(Box::new(left.map(move |batch| tally.sift(&frame, &batch?, keep))))
+        Ok(Box::new(left.map(move |batch| {
+            let batch = batch?;
+            let groups = seen.add(&frame, &batch)?;
+            memory.lengthen(&mut counts, seen.groups.len())?;
+            let kept = (0..).zip(groups).filter(|&(_, group)| keep(&mut counts[group as usize]));
+            Ok(batch.take(&kept.map(|(row, _)| row).collect::<Vec<_>>()))
+        })))
     }))
 }
 
@@ -83,13 +92,13 @@ pub(super) fn recursive(
     attributes: &[Attribute],
 ) -> Result<Batches> {
     let mut current = frame.open_as(seed, attributes, usize::MAX)?;
-    let mut tally = distinct.then(|| Tally::of_rows(frame, attributes)).transpose()?;
+    let mut seen = distinct.then(|| SeenKeys::of_whole_rows(frame, attributes));
     let (frame, step, attributes) = (frame.clone(), step.clone(), attributes.to_vec());
     let (mut found, memory, mut bytes) = (Vec::new(), frame.reserve(), 0);
     let mut next = move || loop {
         if let Some(mut batch) = current.next().transpose()? {
-            if let Some(tally) = &mut tally {
-                batch = tally.sift(&frame, &batch, is_first)?;
+            if let Some(seen) = &mut seen {
+                batch = seen.new_rows(&frame, &batch)?;
             }
             let known = found.len();
             found.extend((0..batch.rows).map(|row| Value::Record(batch.values(row))));

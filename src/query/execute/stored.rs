@@ -8,10 +8,10 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use pgaq_values::{Error, Result, Value, footprint};
 
-use super::batch::Batch;
-use super::fusion::Memory;
 use super::{Batches, Demand, Frame, Row};
+use crate::columnar::{Batch, KeyIndex, NO_ROW, Packed, Vector, batch_sizes};
 use crate::context::Context;
+use crate::memory::Reservation;
 use crate::messages::Field;
 use crate::order;
 use crate::relation::{Attribute, Branch, Relation};
@@ -20,7 +20,7 @@ use crate::scalar::Scalar;
 /// A correlated subquery's results are remembered up to about this size.
 const REMEMBERED_BYTES: usize = 4 << 20;
 
-/// A constant smaller than this is not worth counting against the pool.
+/// A constant smaller than this is not worth counting as query memory.
 const SMALL_BYTES: usize = 64 << 10;
 
 const DIRECT_LOOKUPS: usize = 1000;
@@ -34,12 +34,12 @@ pub(crate) struct Constant(OnceLock<Value>);
 pub(crate) struct Caches {
     /// By the identity of a relation or a scalar.
     entries: Mutex<HashMap<usize, Arc<dyn Any + Send + Sync>>>,
-    memory: Memory,
+    memory: Reservation,
 }
 
 impl Caches {
     pub(crate) fn new(cx: &Context) -> Caches {
-        Caches { entries: Mutex::default(), memory: Memory::new(cx) }
+        Caches { entries: Mutex::default(), memory: cx.reserve() }
     }
 
     /// `make` may use the caches too, so it runs with no lock held.
@@ -136,13 +136,6 @@ impl Frame {
     }
 }
 
-#[derive(Default)]
-struct Index {
-    batches: Vec<Batch>,
-    /// For each key, the batch and the row of each match.
-    places: HashMap<Vec<u8>, Vec<(u32, u32)>>,
-}
-
 /// Whether to ask the engine for this key. An index pays off only after many, and would have to hold every payload.
 pub(super) fn goes_direct(frame: &Frame, direct: &Relation, demand: Demand) -> Result<bool> {
     let asked = frame.cx.caches().entry(direct.identity(), || Ok(AtomicUsize::new(0)))?;
@@ -157,35 +150,27 @@ pub(super) fn lookup(
     keys: &[(Scalar, Scalar)],
     demand: Demand,
 ) -> Result<Batches> {
-    let (inner, outer): (Vec<_>, Vec<_>) = keys.iter().cloned().unzip();
-    let index = frame.cx.caches().entry(relation.identity(), || build_index(frame, input, &inner, demand))?;
-    if keys.is_empty() || index.batches.is_empty() {
-        return Ok(Box::new((0..index.batches.len()).map(move |batch| Ok(index.batches[batch].clone()))));
+    let index = frame.cx.caches().entry(relation.identity(), || {
+        let inner: Vec<_> = keys.iter().map(|(inner, _)| inner.clone()).collect();
+        KeyIndex::new(frame.hold(frame.open(input, demand)?, &demand.of(input), &inner)?, &frame.cx)
+    })?;
+    if keys.is_empty() || index.held.batch.rows == 0 {
+        return Ok(Box::new(index.held.batch.clone().split().map(Ok)));
     }
-    let places = index.places.get(&order::key(&frame.evaluate_all(&outer, Row::None)?));
-    let runs = places.map_or(&[][..], Vec::as_slice).chunk_by(|a, b| a.0 == b.0);
-    let runs: Vec<(u32, Vec<u32>)> = runs.map(|run| (run[0].0, run.iter().map(|place| place.1).collect())).collect();
-    Ok(Box::new(runs.into_iter().map(move |(batch, rows)| index.batches[batch as usize].take(rows))))
-}
-
-fn build_index(frame: &Frame, input: &Relation, keys: &[Scalar], demand: Demand) -> Result<Index> {
-    let (mut index, memory) = (Index::default(), &frame.cx.caches().memory);
-    for batch in frame.open(input, demand)? {
-        let batch = batch?.compact();
-        memory.grow(batch.bytes())?;
-        for row in (0..batch.rows).filter(|_| !keys.is_empty()) {
-            let values = frame.evaluate_all(keys, Row::Batch(&batch, row))?;
-            if !values.iter().any(Value::is_null) {
-                let key = order::key(&values);
-                let bytes = key.len() + ENTRY_BYTES;
-                let places = index.places.entry(key).or_default();
-                memory.grow(if places.is_empty() { bytes } else { 2 * size_of::<(u32, u32)>() })?;
-                places.push((index.batches.len() as u32, row as u32));
-            }
+    let wanted_key = |(inner, outer): &(Scalar, Scalar)| {
+        let mut key = Vector::default();
+        key.push(Packed::key(&frame.evaluate(outer, Row::None)?, inner.ty(), &mut Vec::new())?);
+        Ok(key.finish())
+    };
+    let mut next = index.first(&keys.iter().map(wanted_key).collect::<Result<Vec<_>>>()?, 0);
+    Ok(Box::new(batch_sizes().map_while(move |size| {
+        let mut rows = Vec::new();
+        while next != NO_ROW && rows.len() < size {
+            rows.push(next);
+            next = index.after(next);
         }
-        index.batches.push(batch);
-    }
-    Ok(index)
+        (!rows.is_empty()).then(|| Ok(index.held.batch.take(&rows)))
+    })))
 }
 
 /// A WITH query, computed as far as its furthest reader has got.
@@ -207,9 +192,8 @@ pub(super) fn shared(frame: &Frame, branch: &Branch, attributes: &[Attribute]) -
         let progress = frame.cx.caches().entry(branch.relation.identity() + 1, start)?;
         let mut progress = progress.lock();
         if position == progress.done.len() {
-            let Some(batch) = progress.rest.next().transpose()?.map(Batch::compact) else { return Ok(None) };
-            frame.cx.caches().memory.grow(batch.bytes())?;
-            progress.done.push(batch);
+            let Some(batch) = progress.rest.next().transpose()? else { return Ok(None) };
+            progress.done.push(batch.kept(&frame.cx.caches().memory)?);
         }
         frame.cx.check_interrupt()?;
         Ok(Some(progress.done[position].clone().renamed(&attributes)))

@@ -1,29 +1,14 @@
 //! The operations that pass each batch on as it comes.
 
-use pgaq_values::{Error, Kind, Result, Value};
+use pgaq_values::{Error, Kind, Result};
 
-use super::batch::Batch;
+use super::packing::each_row;
 use super::{Batches, Demand, Frame, Row, expand, reading};
 use crate::order;
-use crate::relation::{Attribute, Relation};
+use crate::relation::Relation;
 use crate::scalar::Scalar;
 
 impl Frame {
-    /// A batch with more columns, whose values come row by row.
-    pub(super) fn beside(
-        &self,
-        batch: Batch,
-        added: Vec<Attribute>,
-        rows: impl Iterator<Item = Result<Vec<Value>>> + Send + 'static,
-    ) -> Batches {
-        let mut done = 0;
-        Box::new(self.pack(added, rows).map(move |piece| {
-            let piece = piece?;
-            done += piece.rows;
-            Ok(batch.slice(done - piece.rows, piece.rows).beside(piece))
-        }))
-    }
-
     /// Like `holds`, for a row of a long run.
     #[inline]
     pub(super) fn passes(&self, conjuncts: &[Scalar], row: Row) -> Result<bool> {
@@ -65,7 +50,7 @@ pub(super) fn filter(frame: &Frame, mut input: Batches, conjuncts: &[Scalar], mu
             let kept = sift(0..batch.rows as u32, wanted, passes, &mut pending);
             wanted -= kept.len();
             if !kept.is_empty() {
-                return if kept.len() == batch.rows { Ok(batch) } else { batch.take(kept) }.map(Some);
+                return Ok(Some(if kept.len() == batch.rows { batch } else { batch.take(&kept) }));
             }
         }
         pending.take().map_or(Ok(None), Err)
@@ -92,7 +77,7 @@ pub(super) fn extend(
         let count = batch.rows.min(wanted);
         wanted -= count;
         let (row_frame, source, scalars) = (frame.clone(), batch.clone(), scalars.clone());
-        let rows = (0..count).map(move |row| row_frame.evaluate_all(&scalars, Row::Batch(&source, row)));
+        let rows = each_row(0..count, move |at, row| row_frame.evaluate_into(&scalars, Row::Batch(&source, at), row));
         Ok(frame.beside(batch, attributes.clone(), rows))
     }))
 }

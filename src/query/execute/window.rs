@@ -2,88 +2,97 @@
 
 use std::ops::Range;
 
-use pgaq_values::{Error, Kind, Result, Type, Value, cast, footprint};
+use pgaq_values::{Error, Kind, Result, Type, Value, cast};
 
 use super::aggregate::fold;
-use super::batch::Batch;
-use super::fusion::Memory;
 use super::{Batches, Frame, Row, lazily};
+use crate::columnar::{Batch, HeldRows, Packed, SharedVector, Vector};
 use crate::function::Body;
 use crate::functions::{Accumulator, Ranking};
 use crate::order;
 use crate::relation::{Attribute, Bound, Call, Window};
 use crate::scalar::Scalar;
 
-pub(super) fn open(frame: &Frame, input: Batches, window: &Window, calls: &[Call], added: &[Attribute]) -> Batches {
+/// Gives the `carried` attributes of the input, and the `added` ones that the calls make.
+pub(super) fn open(
+    frame: &Frame,
+    input: Batches,
+    carried: Vec<Attribute>,
+    window: &Window,
+    calls: &[Call],
+    added: &[Attribute],
+) -> Batches {
     let (frame, window, calls, added) = (frame.clone(), window.clone(), calls.to_vec(), added.to_vec());
     lazily(move || {
-        let (memory, mut batches) = (frame.reserve(), Vec::new());
-        for batch in input {
-            let batch = batch?.compact();
-            memory.grow(batch.rows * (size_of::<Row>() + 2 * size_of::<usize>()) + batch.bytes())?;
-            batches.push(batch);
-        }
-        let results = compute(&frame, &batches, &window, &calls, &added, &memory)?;
-        let mut results: Vec<_> = results.into_iter().map(Vec::into_iter).collect();
-        Ok(super::expand(Box::new(batches.into_iter().map(Ok)), move |batch| {
-            let _held = &memory;
-            let rows = (0..batch.rows).map(|_| Ok(results.iter_mut().filter_map(Iterator::next).collect()));
-            Ok(frame.beside(batch.clone(), added.clone(), rows.collect::<Vec<_>>().into_iter()))
-        }))
+        let held = frame.hold(input, &carried, &[])?;
+        let results = Batch::new(&added, compute(&frame, &held, &window, &calls, &added)?, held.batch.rows);
+        let HeldRows { batch, memory, .. } = held;
+        Ok(Box::new(batch.beside(results).split().map(move |batch| {
+            let _counted_until_the_end = &memory;
+            Ok(batch)
+        })))
     })
 }
 
 /// For each call, its value in each row.
 fn compute(
     frame: &Frame,
-    batches: &[Batch],
+    held: &HeldRows,
     window: &Window,
     calls: &[Call],
     added: &[Attribute],
-    memory: &Memory,
-) -> Result<Vec<Vec<Value>>> {
-    let rows: Vec<_> =
-        batches.iter().flat_map(|batch| (0..batch.rows).map(move |row| Row::Batch(batch, row))).collect();
+) -> Result<Vec<SharedVector>> {
+    let HeldRows { batch, memory, .. } = held;
+    // The starts of the partitions and of one partition's peers number about as many as the rows at most, and a list
+    // may have twice the room that it uses.
+    let starts_bytes = 2 * batch.rows * size_of::<usize>();
+    memory.grow(starts_bytes)?;
     let order: Vec<_> = window.order.iter().map(|key| key.value.clone()).collect();
-    let mut results = vec![Vec::new(); calls.len()];
-    for bounds in starts(frame, &rows, &window.partition)?.windows(2) {
-        let rows = &rows[bounds[0]..bounds[1]];
-        let partition = Partition { frame, window, rows, peers: starts(frame, rows, &order)? };
+    let mut results: Vec<_> = calls.iter().map(|_| Vector::default()).collect();
+    let mut scratch = Vec::new();
+    for &[first, end] in starts(frame, batch, 0..batch.rows, &window.partition)?.array_windows() {
+        let peers = starts(frame, batch, first..end, &order)?;
+        let partition = Partition { frame, window, batch, rows: first..end, peers };
         for ((call, attribute), results) in calls.iter().zip(added).zip(&mut results) {
             let mut running = Running::default();
-            for row in 0..rows.len() {
+            for row in 0..end - first {
                 frame.cx.check_interrupt()?;
                 let value = match call.function.body {
                     Body::Window(ranking) => partition.rank(ranking, &call.arguments, row)?,
                     _ => partition.aggregate(call, attribute.ty, row, &mut running)?,
                 };
-                memory.grow(footprint(std::slice::from_ref(&value)))?;
-                results.push(value);
+                results.keep(Packed::new(&value, attribute.ty, &mut scratch)?, memory)?;
             }
         }
     }
-    Ok(results)
+    memory.exchange(starts_bytes, 0)?;
+    Ok(results.into_iter().map(Vector::finish).collect())
 }
 
-/// Where each run of rows with equal keys starts, and then the number of rows.
-fn starts(frame: &Frame, rows: &[Row], keys: &[Scalar]) -> Result<Vec<usize>> {
-    let (mut starts, mut last) = (Vec::new(), None);
-    for (position, &row) in rows.iter().enumerate() {
+/// Where each stretch of rows with equal keys starts, counting from the first of `rows`, and then the number of rows.
+fn starts(frame: &Frame, batch: &Batch, rows: Range<usize>, keys: &[Scalar]) -> Result<Vec<usize>> {
+    let (mut starts, mut key, mut last_key) = (Vec::new(), Vec::new(), Vec::new());
+    for (position, row) in rows.clone().enumerate() {
         frame.cx.check_interrupt()?;
-        let key = Some(order::key(&frame.evaluate_all(keys, row)?));
-        if key != last {
+        key.clear();
+        for scalar in keys {
+            order::write(&frame.evaluate(scalar, Row::Batch(batch, row))?, &mut key);
+        }
+        if position == 0 || key != last_key {
             starts.push(position);
-            last = key;
+            std::mem::swap(&mut key, &mut last_key);
         }
     }
     starts.push(rows.len());
     Ok(starts)
 }
 
+/// Its methods count rows from its first.
 struct Partition<'a> {
     frame: &'a Frame,
     window: &'a Window,
-    rows: &'a [Row<'a>],
+    batch: &'a Batch,
+    rows: Range<usize>,
     /// The [`starts`] of the groups of peers.
     peers: Vec<usize>,
 }
@@ -97,6 +106,10 @@ struct Running {
 }
 
 impl Partition<'_> {
+    fn row(&self, row: usize) -> Row<'_> {
+        Row::Batch(self.batch, self.rows.start + row)
+    }
+
     fn group(&self, row: usize) -> usize {
         self.peers.partition_point(|&start| start <= row) - 1
     }
@@ -121,7 +134,7 @@ impl Partition<'_> {
             Bound::Groups { offset, preceding } => {
                 shift(self.group(row), offset, *preceding, self.peers.len() - 1).map(|group| self.peers[group])
             }
-            Bound::Value(limit) => match self.frame.evaluate(limit, self.rows[row])? {
+            Bound::Value(limit) => match self.frame.evaluate(limit, self.row(row))? {
                 Value::Null => Ok(self.peers[self.group(row) + usize::from(end)]),
                 limit => self.search(&limit, end),
             },
@@ -134,7 +147,7 @@ impl Partition<'_> {
         while !range.is_empty() {
             let middle = range.start.midpoint(range.end);
             let value =
-                cast(self.frame.evaluate(&key.value, self.rows[middle])?, limit.ty(), self.frame.cx.formatting())?;
+                cast(self.frame.evaluate(&key.value, self.row(middle))?, limit.ty(), self.frame.cx.formatting())?;
             let ordering = key.arrange(&value, limit);
             if ordering.is_lt() || end && ordering.is_eq() { range.start = middle + 1 } else { range.end = middle }
         }
@@ -144,7 +157,7 @@ impl Partition<'_> {
     fn aggregate(&self, call: &Call, ty: Type, row: usize, running: &mut Running) -> Result<Value> {
         let (rows, fold, mut input) = (self.frame_of(row)?, fold(call)?, Vec::new());
         while running.rows.start < rows.start.min(running.rows.end) {
-            let counted = self.frame.aggregate_input(call, self.rows[running.rows.start], &mut input)?;
+            let counted = self.frame.aggregate_input(call, self.row(running.rows.start), &mut input)?;
             if counted && !running.accumulator.remove(fold, &input) {
                 break;
             }
@@ -153,8 +166,8 @@ impl Partition<'_> {
         if rows.start != running.rows.start || rows.end < running.rows.end {
             *running = Running { rows: rows.start..rows.start, ..Running::default() };
         }
-        for &row in &self.rows[running.rows.end..rows.end] {
-            if self.frame.aggregate_input(call, row, &mut input)? {
+        for row in running.rows.end..rows.end {
+            if self.frame.aggregate_input(call, self.row(row), &mut input)? {
                 running.accumulator.add(fold, &input)?;
                 running.result = None;
             }
@@ -168,7 +181,7 @@ impl Partition<'_> {
 
     fn rank(&self, ranking: Ranking, arguments: &[Scalar], row: usize) -> Result<Value> {
         let (count, group) = (self.rows.len(), self.group(row));
-        let argument = |position: usize, row: usize| self.frame.evaluate(&arguments[position], self.rows[row]);
+        let argument = |position: usize, row: usize| self.frame.evaluate(&arguments[position], self.row(row));
         let value_in =
             |rows: Range<usize>, at: Option<usize>| at.filter(|at| rows.contains(at)).map(|at| argument(0, at));
         let positive = |number: i64| {

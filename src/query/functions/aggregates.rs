@@ -49,14 +49,25 @@ pub(crate) struct Accumulator {
     count: i64,
     /// The sum or the extreme of counted values. No sum overflows it.
     total: i128,
+    /// On the heap, so that the many groups that only count or add integers stay small.
+    kept: Option<Box<KeptValues>>,
+}
+
+#[derive(Clone, Default)]
+struct KeptValues {
+    /// The sum or the extreme of values that are not counted.
     value: Value,
     rows: Vec<Vec<Value>>,
 }
 
 impl Accumulator {
-    /// Whether it would hold on to the next row's values.
-    pub(crate) fn keeps(&self, fold: Fold) -> bool {
-        matches!(fold, Fold::Collect(_)) || self.count == 0
+    /// Whether adding `input` would make it hold one more row of values.
+    pub(crate) fn keeps(&self, fold: Fold, input: &[Value]) -> bool {
+        match fold {
+            Fold::Count => false,
+            Fold::Collect(_) => true,
+            _ => self.count == 0 && input.first().and_then(order::integer).is_none(),
+        }
     }
 
     /// Adds a value of a counted type to any fold but `Collect`.
@@ -77,15 +88,19 @@ impl Accumulator {
             return Ok(());
         }
         self.count += 1;
+        if matches!(fold, Fold::Count) {
+            return Ok(());
+        }
+        let kept = self.kept.get_or_insert_default();
         match (fold, input) {
-            (Fold::Sum | Fold::Average | Fold::Extreme(_), [value]) if self.value.is_null() => {
-                self.value = value.clone()
+            (Fold::Sum | Fold::Average | Fold::Extreme(_), [value]) if kept.value.is_null() => {
+                kept.value = value.clone()
             }
-            (Fold::Sum | Fold::Average, [value]) => self.value = sum(&self.value, value)?,
-            (Fold::Extreme(wanted), [value]) if compare(value, &self.value) != wanted.reverse() => {
-                self.value = value.clone()
+            (Fold::Sum | Fold::Average, [value]) => kept.value = sum(&kept.value, value)?,
+            (Fold::Extreme(wanted), [value]) if compare(value, &kept.value) != wanted.reverse() => {
+                kept.value = value.clone()
             }
-            (Fold::Collect(_), _) => self.rows.push(input.to_vec()),
+            (Fold::Collect(_), _) => kept.rows.push(input.to_vec()),
             _ => {}
         }
         Ok(())
@@ -106,23 +121,25 @@ impl Accumulator {
 
     /// Sorts the collected rows by the keys that follow their `arguments`.
     pub(crate) fn sort(&mut self, arguments: usize, order: &[SortKey]) {
-        self.rows.sort_by(|a, b| {
+        let Some(kept) = &mut self.kept else { return };
+        kept.rows.sort_by(|a, b| {
             let mut orderings = order.iter().zip(arguments..).map(|(key, at)| key.arrange(&a[at], &b[at]));
             orderings.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
         });
     }
 
     pub(crate) fn result(&self, fold: Fold, cx: &Context, ty: Type) -> Result<Value> {
-        let count = BigDecimal::from(self.count);
-        match (fold, &self.value) {
+        let count = || BigDecimal::from(self.count);
+        let (value, rows) = self.kept.as_ref().map_or((&Value::Null, &[][..]), |kept| (&kept.value, &kept.rows[..]));
+        match (fold, value) {
             (Fold::Count, _) => Ok(self.count.into()),
             _ if self.count == 0 => Ok(Value::Null),
-            (Fold::Collect(finish), _) => finish(cx, &self.rows),
+            (Fold::Collect(finish), _) => finish(cx, rows),
             (Fold::Extreme(_), Value::Null) => Ok(order::counted(self.total as i64, ty)),
             (Fold::Sum, Value::Null) if ty == Numeric => Ok(BigDecimal::from(self.total).into()),
             (Fold::Sum, Value::Null) => integer(self.total, ty),
-            (Fold::Average, Value::Null) => numeric::divide(&self.total.into(), &count).map(Value::from),
-            (Fold::Average, Value::Numeric(total)) => numeric::divide(total, &count).map(Value::from),
+            (Fold::Average, Value::Null) => numeric::divide(&self.total.into(), &count()).map(Value::from),
+            (Fold::Average, Value::Numeric(total)) => numeric::divide(total, &count()).map(Value::from),
             (Fold::Average, Value::Float8(total)) => Ok((total / self.count as f64).into()),
             (Fold::Average, Value::Interval(total)) => {
                 moments::scale(*total, |part| part / self.count as f64).map(Value::from)

@@ -1,4 +1,4 @@
-//! An exact encoding of any value, for the types that Arrow lacks. It never leaves the process.
+//! An exact encoding of any value, for the types that a vector cannot hold as they are. It never leaves the process.
 
 use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::BigInt;
@@ -8,14 +8,8 @@ use pgaq_values::{Interval, Result, Type, Value};
 use crate::functions::check_size;
 use crate::order;
 
-pub(super) fn encode(value: &Value) -> Result<Vec<u8>> {
-    let mut out = Vec::new();
-    write(value, &mut out)?;
-    Ok(out)
-}
-
-/// Each value starts with the OID of its kind.
-fn write(value: &Value, out: &mut Vec<u8>) -> Result<()> {
+/// Appends a value, which starts with the OID of its kind.
+pub(crate) fn encode(value: &Value, out: &mut Vec<u8>) -> Result<()> {
     let kind = match value {
         Value::Unknown(_) => Type::Text,
         Value::Array(_) => Type::RecordArray,
@@ -48,7 +42,7 @@ fn write(value: &Value, out: &mut Vec<u8>) -> Result<()> {
         }
         Value::Array(items) | Value::Record(items) => {
             out.put_u32(items.len() as u32);
-            items.iter().try_for_each(|item| write(item, out))?;
+            items.iter().try_for_each(|item| encode(item, out))?;
         }
         counted => out.put_i64(order::integer(counted).unwrap_or_default()),
     }
