@@ -1,4 +1,5 @@
 -- Literals, names and types.
+SELECT;
 SELECT 1;
 SELECT 1, 1, 'a', 'a', NULL, 1.5, 1e3, .5, 5., 2147483648, 9223372036854775808, -2147483648, -9223372036854775808;
 SELECT 1 AS a, 2 AS "B", 3 c, 4 AS Dd, 5 AS a;
