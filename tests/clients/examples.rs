@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use libtest_mimic::Trial;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::{expect, server_with_queue, with_drivers};
+use super::{expect, node_module, server_with_queue, with_drivers};
 use crate::support::{Endpoint, PASSWORD, PATIENCE, TestServer, eventually, python, repository, run, trial};
 
 pub const ORDER: &str = r#"{"id": 7}"#;
@@ -49,7 +49,7 @@ impl Example {
     pub fn command(&self, server: &Endpoint, directory: &Path) -> Result<Command> {
         let (program, file) = match self.language.as_str() {
             "java" => ("java".into(), "Example.java"),
-            "js" => ("node".into(), "example.js"),
+            "js" => return node_module(server, directory, &self.text),
             "python" => (python(), "example.py"),
             "sh" => ("sh".into(), "example.sh"),
             other => bail!("cannot run {other}"),

@@ -10,6 +10,7 @@ mod tools;
 
 use std::ffi::OsStr;
 use std::fmt::Debug;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -27,7 +28,7 @@ pub fn trials() -> Vec<Trial> {
     });
     let suites = [
         python_drivers.into(),
-        trials![jdbc, node],
+        trials![jdbc, node_drivers],
         examples::trials(),
         pgbouncer::trials(),
         postgresql::trials(),
@@ -42,8 +43,10 @@ fn jdbc() -> Result<()> {
     suite("java", "java", &["Jdbc.java"])
 }
 
-fn node() -> Result<()> {
-    suite("node", "node", &["drivers.js"])
+fn node_drivers() -> Result<()> {
+    let (server, directory) = (TestServer::start_on_system_clock()?, tempfile::tempdir()?);
+    let source = std::fs::read_to_string(repository("tests/clients/node/drivers.mjs"))?;
+    run(&mut node_module(&server, directory.path(), &source)?, b"")?.ok().map(drop)
 }
 
 /// Runs the tests that are written in a driver's own language.
@@ -56,7 +59,7 @@ fn suite(program: impl AsRef<OsStr>, folder: &str, arguments: &[&str]) -> Result
 /// A command that finds the server and the installed drivers, and reads none of the user's own settings.
 pub fn with_drivers(server: &Endpoint, program: impl AsRef<OsStr>) -> Command {
     let mut command = server.command(program);
-    command.env("NODE_PATH", installed("node_modules")).envs([
+    command.envs([
         ("CLASSPATH", "/usr/share/java/postgresql.jar"),
         // Halves the time that a short Java program takes.
         ("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"),
@@ -65,6 +68,25 @@ pub fn with_drivers(server: &Endpoint, program: impl AsRef<OsStr>) -> Command {
         ("PYTHONDONTWRITEBYTECODE", "1"),
     ]);
     command
+}
+
+/// The Node.js that `scripts/need-node` installed if it had to, and otherwise the system's.
+pub fn node() -> PathBuf {
+    let own = installed("nodejs/bin/node");
+    if own.exists() { own } else { "node".into() }
+}
+
+/// A command that runs an ES module. `import` looks for packages only beside the file and above it, and not in
+/// `NODE_PATH`, so the source is written into `directory` with a link to the installed drivers.
+fn node_module(server: &Endpoint, directory: &Path, source: &str) -> Result<Command> {
+    let (file, packages) = (directory.join("program.mjs"), directory.join("node_modules"));
+    std::fs::write(&file, source)?;
+    if !packages.is_symlink() {
+        std::os::unix::fs::symlink(std::path::absolute(installed("node_modules"))?, packages)?;
+    }
+    let mut command = with_drivers(server, node());
+    command.arg(file);
+    Ok(command)
 }
 
 /// A server with the queue `orders`.

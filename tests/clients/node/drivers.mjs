@@ -1,16 +1,16 @@
 // node-postgres and postgres.js. The server is named by the PG* variables.
-const assert = require("node:assert/strict");
-const { once } = require("node:events");
-const { test } = require("node:test");
-const pg = require("pg");
-const postgres = require("postgres");
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { test } from "node:test";
+import { Client } from "pg";
+import postgres from "postgres";
 
 const BYTES = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));
 const OBJECT = { path: "C:\\temp\\x41", quote: '"it\'s"', line: "a\nb", city: "서울 🚀" };
 const JSON_TEXT = JSON.stringify(OBJECT);
 
 async function connect(context, queue) {
-  const client = new pg.Client();
+  const client = new Client();
   await client.connect();
   context.after(() => client.end());
   await client.query("CALL dbms_aqadm.create_queue($1, if_not_exists => true)", [queue]);
@@ -52,12 +52,10 @@ test("pg: an alert reaches an idle client", async (context) => {
   assert.deepEqual([channel, JSON.parse(payload).msgid], ["alerts", rows[0].msgid.toString("hex")]);
 });
 
-test("postgres.js: payloads, a rollback and an alert", async (context) => {
-  const sql = postgres();
-  context.after(() => sql.end());
+test("postgres.js: payloads, a rollback and an alert", async () => {
+  await using sql = postgres();
   await sql`CALL dbms_aqadm.create_queue('tagged')`;
-  let hear;
-  const alert = new Promise((resolve) => (hear = resolve));
+  const { promise: alert, resolve: hear } = Promise.withResolvers();
   await sql.listen("tagged", hear);
 
   await sql`CALL dbms_aq.enqueue('tagged', ${BYTES})`;
@@ -72,4 +70,19 @@ test("postgres.js: payloads, a rollback and an alert", async (context) => {
   await assert.rejects(failing, { code: "42704" });
   const [bytes, text, object] = await sql`SELECT payload FROM dbms_aq.dequeue_array('tagged', ${10})`;
   assert.deepEqual([bytes.payload, text.payload.toString(), JSON.parse(object.payload)], [BYTES, JSON_TEXT, OBJECT]);
+});
+
+test("postgres.js: lists and durations that are cast", async () => {
+  await using sql = postgres();
+  await sql`CALL dbms_aqadm.create_queue('casts')`;
+  await sql`CALL dbms_aq.enqueue_array('casts', ${[BYTES, JSON_TEXT]}, correlation => ${["eu", "us"]}::text[])`;
+
+  // conda-forge builds Node.js without Temporal. The driver sends a Duration as this same text.
+  const lease = globalThis.Temporal?.Duration.from({ minutes: 5 }) ?? "PT5M";
+  const messages = await sql`SELECT * FROM dbms_aq.dequeue_array('casts', 10, lease => ${lease}::interval)`;
+  assert.deepEqual(Array.from(messages, (message) => message.correlation), ["eu", "us"]);
+  assert.deepEqual(Array.from(messages, (message) => message.payload), [BYTES, Buffer.from(JSON_TEXT)]);
+
+  await sql`CALL dbms_aq.ack('casts', ${messages.map((message) => message.receipt)}::bytea[])`;
+  assert.equal((await sql`SELECT msgid FROM casts`).length, 0);
 });
