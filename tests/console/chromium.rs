@@ -13,7 +13,7 @@ pub fn trials() -> Vec<Trial> {
 
 fn tour(name: &str) -> Result<()> {
     let site = Site::start("")?;
-    let mut node = site.server.command("node");
+    let mut node = site.server.command(crate::clients::node());
     node.env("NODE_PATH", std::env::join_paths([installed("node_modules"), installed("console/node_modules")])?);
     node.arg(repository("tests/console/tour.js")).args([name, &format!("http://{}/", site.address)]);
     let mut tour = Process::spawn(&mut node, b"")?;
