@@ -13,5 +13,5 @@ mod session;
 mod sql;
 mod wire;
 
-pub use server::{Config, Limits, ServeError, Server, listen, reset_password};
+pub use server::{ServeError, Server, ServerConfig, ServerLimits, listen, reset_password};
 pub use wire::Tls;

@@ -4,27 +4,27 @@ use std::sync::Arc;
 
 use pgaq_storage::{ConsumerStats, Queue};
 
-use super::Failure;
-use super::auth::Caller;
+use super::HttpError;
+use super::auth::HttpCaller;
 
 /// Writing out this many consumers takes about a millisecond.
 const MANY_CONSUMERS: usize = 500;
 
-pub struct Counted {
+pub struct QueueWithStats {
     pub queue: Arc<Queue>,
     pub consumers: Vec<ConsumerStats>,
 }
 
-pub async fn take(caller: &Caller) -> Result<Vec<Counted>, Failure> {
+pub async fn take(caller: &HttpCaller) -> Result<Vec<QueueWithStats>, HttpError> {
     let engine = caller.engine();
     let stats = engine.stats(&caller.access, &engine.queues()).await?;
-    let counted = |consumers: &[ConsumerStats]| {
-        Some(Counted { queue: engine.queue(&consumers[0].queue)?, consumers: consumers.to_vec() })
+    let with_stats = |consumers: &[ConsumerStats]| {
+        Some(QueueWithStats { queue: engine.queue(&consumers[0].queue)?, consumers: consumers.to_vec() })
     };
-    Ok(stats.chunk_by(|a, b| a.queue == b.queue).filter_map(counted).collect())
+    Ok(stats.chunk_by(|a, b| a.queue == b.queue).filter_map(with_stats).collect())
 }
 
 /// Whether writing it out would hold up the other connections of a serving thread.
-pub fn is_large(census: &[Counted]) -> bool {
-    census.iter().map(|counted| counted.consumers.len()).sum::<usize>() > MANY_CONSUMERS
+pub fn is_large(queues: &[QueueWithStats]) -> bool {
+    queues.iter().map(|with_stats| with_stats.consumers.len()).sum::<usize>() > MANY_CONSUMERS
 }

@@ -7,7 +7,7 @@ use pgaq_values::Error;
 use serde::Serialize;
 
 #[derive(Serialize)]
-pub struct Failure {
+pub struct HttpError {
     #[serde(skip)]
     status: StatusCode,
     message: String,
@@ -15,17 +15,17 @@ pub struct Failure {
     sqlstate: Option<&'static str>,
 }
 
-impl Failure {
-    pub fn new(status: StatusCode, message: impl Into<String>) -> Failure {
-        Failure { status, message: message.into(), hint: None, sqlstate: None }
+impl HttpError {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> HttpError {
+        HttpError { status, message: message.into(), hint: None, sqlstate: None }
     }
 
-    pub fn bad_request(message: impl Into<String>) -> Failure {
-        Failure::new(StatusCode::BAD_REQUEST, message)
+    pub fn bad_request(message: impl Into<String>) -> HttpError {
+        HttpError::new(StatusCode::BAD_REQUEST, message)
     }
 
-    pub fn with_hint(self, hint: &str) -> Failure {
-        Failure { hint: Some(hint.to_owned()), ..self }
+    pub fn with_hint(self, hint: &str) -> HttpError {
+        HttpError { hint: Some(hint.to_owned()), ..self }
     }
 
     pub fn is_unauthorized(&self) -> bool {
@@ -33,8 +33,8 @@ impl Failure {
     }
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Failure {
+impl From<Error> for HttpError {
+    fn from(error: Error) -> HttpError {
         let status = match error.sqlstate() {
             "42501" => StatusCode::FORBIDDEN,
             code => match &code[..2] {
@@ -45,17 +45,17 @@ impl From<Error> for Failure {
             },
         };
         let hint = error.hint().or(error.detail()).map(str::to_owned);
-        Failure { status, message: error.message().to_owned(), hint, sqlstate: Some(error.sqlstate()) }
+        HttpError { status, message: error.message().to_owned(), hint, sqlstate: Some(error.sqlstate()) }
     }
 }
 
-impl From<pgaq_storage::Error> for Failure {
-    fn from(error: pgaq_storage::Error) -> Failure {
+impl From<pgaq_storage::Error> for HttpError {
+    fn from(error: pgaq_storage::Error) -> HttpError {
         Error::from(error).into()
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         (self.status, Json(self)).into_response()
     }

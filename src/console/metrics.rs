@@ -11,11 +11,11 @@ use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
 use prometheus_client::metrics::MetricType::{Counter, Gauge, Histogram, Info};
 use prometheus_client::registry::Registry;
 
-use super::Failure;
+use super::HttpError;
 use super::auth::Scraper;
-use super::census::{self, Counted};
-use crate::Limits;
-use crate::session::aside_if;
+use super::census::{self, QueueWithStats};
+use crate::ServerLimits;
+use crate::session::block_in_place_if;
 
 const FORMAT: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -53,35 +53,35 @@ const SERVER_GAUGES: [Series<Scrape, u64>; 9] = [
 ];
 
 struct Scrape {
-    queues: Vec<Counted>,
-    exception_queues: Vec<Counted>,
+    queues: Vec<QueueWithStats>,
+    exception_queues: Vec<QueueWithStats>,
     connections: usize,
     memory_bytes: usize,
-    limits: Limits,
+    limits: ServerLimits,
     prepared_ages: Vec<f64>,
     disk: Disk,
     commits: Latency,
 }
 
-pub async fn scrape(Scraper(caller): Scraper) -> Result<impl IntoResponse, Failure> {
+pub async fn scrape(Scraper(caller): Scraper) -> Result<impl IntoResponse, HttpError> {
     let engine = caller.engine();
-    let counted = census::take(&caller).await?;
-    let is_large = census::is_large(&counted);
-    let (exception_queues, queues) = counted.into_iter().partition(|counted| counted.queue.exception);
+    let with_stats = census::take(&caller).await?;
+    let is_large = census::is_large(&with_stats);
+    let (exception_queues, queues) = with_stats.into_iter().partition(|with_stats| with_stats.queue.exception);
     let now = engine.clock().now();
     let scrape = Scrape {
         queues,
         exception_queues,
-        connections: caller.shared.connections(),
-        memory_bytes: caller.shared.memory_bytes(),
-        limits: *caller.shared.limits(),
+        connections: caller.instance.connections(),
+        memory_bytes: caller.instance.memory_bytes(),
+        limits: *caller.instance.limits(),
         prepared_ages: engine.prepared().iter().map(|it| now.since(it.prepared_at).as_secs_f64()).collect(),
         disk: engine.disk(),
         commits: engine.commit_latency(),
     };
     let (mut registry, mut body) = (Registry::with_prefix("pgaq"), String::new());
     registry.register_collector(Box::new(scrape));
-    aside_if(is_large, || text::encode(&mut body, &registry))
+    block_in_place_if(is_large, || text::encode(&mut body, &registry))
         .map_err(|_| Error::internal("the metrics could not be written"))?;
     Ok(([(CONTENT_TYPE, FORMAT)], body))
 }
@@ -96,7 +96,7 @@ impl Collector for Scrape {
 
 impl Scrape {
     fn consumers(&self) -> impl Iterator<Item = ([(&str, &str); 2], &ConsumerStats)> {
-        let all = self.queues.iter().flat_map(|counted| &counted.consumers);
+        let all = self.queues.iter().flat_map(|with_stats| &with_stats.consumers);
         all.map(|stats| {
             ([("queue", &*stats.queue), ("consumer", stats.consumer.as_deref().unwrap_or_default())], stats)
         })
@@ -126,13 +126,13 @@ impl Scrape {
     fn encode_queues(&self, out: &mut DescriptorEncoder) -> fmt::Result {
         for (name, help, read) in QUEUE_SWITCHES {
             let mut family = out.encode_descriptor(name, help, None, Gauge)?;
-            for Counted { queue, .. } in &self.queues {
+            for QueueWithStats { queue, .. } in &self.queues {
                 family.encode_family(&queue_label(queue))?.encode_gauge(&u32::from(read(queue)))?;
             }
         }
         let help = "Messages in an exception queue.";
         let mut family = out.encode_descriptor("exception_queue_messages", help, None, Gauge)?;
-        for Counted { queue, consumers } in &self.exception_queues {
+        for QueueWithStats { queue, consumers } in &self.exception_queues {
             let messages: u64 = consumers.iter().map(|stats| stats.ready + stats.delayed + stats.in_flight).sum();
             family.encode_family(&queue_label(queue))?.encode_gauge(&messages)?;
         }

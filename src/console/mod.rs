@@ -30,21 +30,21 @@ use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
 use crate::Tls;
-use crate::session::Shared;
+use crate::session::Instance;
 use auth::{Logins, Passwords};
-use failure::Failure;
+use failure::HttpError;
 
 /// HTTP is served from before the store opens until after it has closed.
 #[derive(Clone)]
-pub enum Phase {
+pub enum ServerPhase {
     Starting,
-    Serving(Arc<Shared>),
+    Serving(Arc<Instance>),
     Stopping,
 }
 
 /// What all requests share.
 struct Console {
-    phase: watch::Receiver<Phase>,
+    phase: watch::Receiver<ServerPhase>,
     passwords: Passwords,
     logins: Logins,
     /// SQL calls, which must unwind by themselves even if their request is dropped.
@@ -52,7 +52,7 @@ struct Console {
 }
 
 impl Console {
-    fn new(phase: watch::Receiver<Phase>) -> Arc<Console> {
+    fn new(phase: watch::Receiver<ServerPhase>) -> Arc<Console> {
         Arc::new(Console {
             phase,
             passwords: Passwords::default(),
@@ -61,17 +61,22 @@ impl Console {
         })
     }
 
-    fn shared(&self) -> Result<Arc<Shared>, Failure> {
+    fn instance(&self) -> Result<Arc<Instance>, HttpError> {
         match &*self.phase.borrow() {
-            Phase::Serving(shared) => Ok(shared.clone()),
-            Phase::Starting => Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the server is starting")),
-            Phase::Stopping => Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping")),
+            ServerPhase::Serving(instance) => Ok(instance.clone()),
+            ServerPhase::Starting => Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "the server is starting")),
+            ServerPhase::Stopping => Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping")),
         }
     }
 }
 
 /// Serves until the sender of `phase` is dropped.
-pub async fn serve(listener: TcpListener, mut phase: watch::Receiver<Phase>, tls: Option<Tls>, allow_plaintext: bool) {
+pub async fn serve(
+    listener: TcpListener,
+    mut phase: watch::Receiver<ServerPhase>,
+    tls: Option<Tls>,
+    allow_plaintext: bool,
+) {
     let console = Console::new(phase.clone());
     let closed = async move { while phase.changed().await.is_ok() {} };
     http::serve(listener, routes(console.clone()), tls, allow_plaintext, closed).await;
@@ -93,8 +98,8 @@ fn routes(console: Arc<Console>) -> Router {
 /// A server that is low on disk is still ready, since only its consumers can make room.
 async fn readiness(State(console): State<Arc<Console>>) -> (StatusCode, &'static str) {
     match *console.phase.borrow() {
-        Phase::Starting => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
-        Phase::Serving(_) => (StatusCode::OK, "ready\n"),
-        Phase::Stopping => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
+        ServerPhase::Starting => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
+        ServerPhase::Serving(_) => (StatusCode::OK, "ready\n"),
+        ServerPhase::Stopping => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
     }
 }

@@ -15,44 +15,46 @@ static NULL: Value = Value::Null;
 
 /// Values that already have their parameters' types. Reading one that is NULL or absent gives its default.
 #[derive(Clone, Copy)]
-pub(super) struct Arguments<'a> {
-    source: Source<'a>,
+pub(super) struct RoutineArguments<'a> {
+    source: ArgumentList<'a>,
     /// Which message's value to read from an option that is an array.
     index: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
-enum Source<'a> {
+enum ArgumentList<'a> {
     Call(&'a [&'static Parameter], &'a [Cow<'a, Value>]),
     Record(&'static [Parameter], &'a [Value]),
 }
 
-impl<'a> Arguments<'a> {
-    pub fn new(parameters: &'a [&'static Parameter], values: &'a [Cow<'a, Value>]) -> Arguments<'a> {
-        Arguments { source: Source::Call(parameters, values), index: None }
+impl<'a> RoutineArguments<'a> {
+    pub fn new(parameters: &'a [&'static Parameter], values: &'a [Cow<'a, Value>]) -> RoutineArguments<'a> {
+        RoutineArguments { source: ArgumentList::Call(parameters, values), index: None }
     }
 
     /// The fields of a record of type `ty`. A NULL record has all its defaults.
-    pub fn of_record(record: &'a Value, ty: DataType) -> Arguments<'a> {
+    pub fn of_record(record: &'a Value, ty: DataType) -> RoutineArguments<'a> {
         let source = match (record, ty) {
-            (Value::Record(values), DataType::Record(record)) => Source::Record(record.fields, values),
-            _ => Source::Record(&[], &[]),
+            (Value::Record(values), DataType::Record(record)) => ArgumentList::Record(record.fields, values),
+            _ => ArgumentList::Record(&[], &[]),
         };
-        Arguments { source, index: None }
+        RoutineArguments { source, index: None }
     }
 
     /// The same arguments, with each array of options reduced to one message's.
-    pub fn at(self, index: usize) -> Arguments<'a> {
-        Arguments { index: Some(index), ..self }
+    pub fn at(self, index: usize) -> RoutineArguments<'a> {
+        RoutineArguments { index: Some(index), ..self }
     }
 
     /// The value given for a parameter, if the call names it or has its position.
     pub fn given(self, wanted: &Parameter) -> Option<&'a Value> {
         let value = match self.source {
-            Source::Call(parameters, values) => {
+            ArgumentList::Call(parameters, values) => {
                 &*values[parameters.iter().position(|parameter| parameter.name == wanted.name)?]
             }
-            Source::Record(fields, values) => values.get(fields.iter().position(|field| field.name == wanted.name)?)?,
+            ArgumentList::Record(fields, values) => {
+                values.get(fields.iter().position(|field| field.name == wanted.name)?)?
+            }
         };
         match (value, self.index) {
             (Value::Array(items), Some(index)) if !matches!(wanted.ty, DataType::List(_)) => items.get(index),
@@ -63,8 +65,8 @@ impl<'a> Arguments<'a> {
     /// The options that were given as arrays, with their lengths.
     pub fn arrays(self) -> impl Iterator<Item = (&'static str, usize)> {
         let (parameters, values) = match self.source {
-            Source::Call(parameters, values) => (parameters, values),
-            Source::Record(..) => Default::default(),
+            ArgumentList::Call(parameters, values) => (parameters, values),
+            ArgumentList::Record(..) => Default::default(),
         };
         parameters.iter().zip(values).filter_map(|(parameter, value)| match &**value {
             Value::Array(items) if parameter.also == Also::Array => Some((parameter.name, items.len())),
@@ -76,12 +78,12 @@ impl<'a> Arguments<'a> {
         self.given(parameter).unwrap_or(&NULL)
     }
 
-    pub fn record(self, parameter: &Parameter) -> Arguments<'a> {
-        Arguments::of_record(self.value(parameter), parameter.ty)
+    pub fn record(self, parameter: &Parameter) -> RoutineArguments<'a> {
+        RoutineArguments::of_record(self.value(parameter), parameter.ty)
     }
 
     /// The record's fields if the call has that parameter, and otherwise the flat arguments.
-    pub fn record_or_flat(self, parameter: &Parameter, manual: bool) -> Arguments<'a> {
+    pub fn record_or_flat(self, parameter: &Parameter, manual: bool) -> RoutineArguments<'a> {
         if manual { self.record(parameter) } else { self }
     }
 

@@ -6,13 +6,13 @@ use pgaq_query::ConditionKind;
 use pgaq_storage::{Condition, Name};
 use pgaq_values::{Error, Formatting, Result};
 
-use super::Context;
-use super::arguments::Arguments;
-use super::names::Object;
+use super::CallContext;
+use super::arguments::RoutineArguments;
+use super::names::ObjectKind;
 use super::parameter::Parameter;
 
 #[derive(Clone, Copy)]
-pub(super) enum Subject<'a> {
+pub(super) enum ConditionSubject<'a> {
     /// The messages of this queue.
     Queue(&'a Name),
     /// The same, for a rule, which does not depend on the settings of whoever adds it.
@@ -21,28 +21,28 @@ pub(super) enum Subject<'a> {
     View(&'a Name),
 }
 
-impl Context<'_> {
+impl CallContext<'_> {
     /// `None` if the argument is NULL.
     #[inline]
     pub(super) fn condition(
         &self,
-        arguments: Arguments<'_>,
+        arguments: RoutineArguments<'_>,
         parameter: &Parameter,
-        subject: Subject<'_>,
+        subject: ConditionSubject<'_>,
     ) -> Result<Option<Arc<dyn Condition>>> {
         arguments.text(parameter).map(|text| self.compile(text, parameter, subject)).transpose()
     }
 
-    fn compile(&self, text: &str, parameter: &Parameter, subject: Subject<'_>) -> Result<Arc<dyn Condition>> {
+    fn compile(&self, text: &str, parameter: &Parameter, subject: ConditionSubject<'_>) -> Result<Arc<dyn Condition>> {
         if text.trim().is_empty() {
             return Err(
                 Error::syntax(format!("{} is empty", parameter.name)).with_hint("Pass NULL to match every message.")
             );
         }
         let (object, name, kind, formatting) = match subject {
-            Subject::Queue(queue) => (Object::Queue, queue, ConditionKind::Table, self.formatting),
-            Subject::Rule(queue) => (Object::Queue, queue, ConditionKind::Table, &Formatting::DEFAULT),
-            Subject::View(table) => (Object::Table, table, ConditionKind::View, self.formatting),
+            ConditionSubject::Queue(queue) => (ObjectKind::Queue, queue, ConditionKind::Table, self.formatting),
+            ConditionSubject::Rule(queue) => (ObjectKind::Queue, queue, ConditionKind::Table, &Formatting::DEFAULT),
+            ConditionSubject::View(table) => (ObjectKind::Table, table, ConditionKind::View, self.formatting),
         };
         let table = object.table(name, self.session)?;
         // A position in the condition is not one in the statement.

@@ -6,7 +6,7 @@ use pgaq_values::text::{excerpt, hex_pairs, parse_message_id};
 use pgaq_values::{Error, Formatting, Kind, Result, Type, Value, coerce, constants, for_each_element, parse_composite};
 
 use super::aq::AGENT;
-use super::parameter::{Also, DataType, Parameter, RecordType};
+use super::parameter::{Also, DataType, PackageRecordType, Parameter};
 
 type Converted = Result<Option<Value>>;
 
@@ -97,7 +97,7 @@ fn to_message_id(value: &Value) -> Converted {
     Ok(Some(id.into()))
 }
 
-fn parse_record(text: &str, record: &RecordType) -> Result<Value> {
+fn parse_record(text: &str, record: &PackageRecordType) -> Result<Value> {
     if record.name == AGENT.name && !text.trim_ascii_start().starts_with('(') {
         return Ok(Value::Record(vec![text.into()]));
     }
@@ -106,7 +106,7 @@ fn parse_record(text: &str, record: &RecordType) -> Result<Value> {
 }
 
 /// Fields that are left off the end have their defaults.
-fn to_fields(fields: &[Value], record: &RecordType) -> Result<Option<Vec<Value>>> {
+fn to_fields(fields: &[Value], record: &PackageRecordType) -> Result<Option<Vec<Value>>> {
     if fields.len() > record.fields.len() {
         let message = format!("{} has {} fields, not {}", record.name, record.fields.len(), fields.len());
         return Err(Error::new(Kind::InvalidTextRepresentation, message).with_hint(record.fields_hint()));

@@ -6,25 +6,25 @@ use pgaq_values::{Error, Kind, Result, Rows, Type, Value};
 use smallvec::SmallVec;
 
 use super::aq::{self, dequeue, enqueue, listen};
-use super::arguments::Arguments;
+use super::arguments::RoutineArguments;
 use super::conversion::convert;
 use super::parameter::{DataType, Parameter, Preset};
-use super::routine::{Action, Form, Routine};
-use super::{Context, aqadm};
+use super::routine::{Routine, RoutineAction, RoutineForm};
+use super::{CallContext, aqadm};
 
 /// The values of one call's arguments, in the order written.
-pub(super) type Values<'a> = SmallVec<Cow<'a, Value>, 6>;
+pub(super) type ArgumentValues<'a> = SmallVec<Cow<'a, Value>, 6>;
 
 pub(super) enum Started {
     /// A routine with no result columns gives one empty row.
     Done(Rows),
     /// Nothing has been dequeued yet: only the caller knows how many messages it can show.
-    Dequeue(dequeue::Request),
+    Dequeue(dequeue::DequeueRequest),
 }
 
 pub struct Invocation {
     pub(super) routine: &'static Routine,
-    pub(super) form: &'static Form,
+    pub(super) form: &'static RoutineForm,
     manual: bool,
     /// The parameter of each argument, in the order written.
     parameters: SmallVec<&'static Parameter, 6>,
@@ -34,12 +34,12 @@ pub struct Invocation {
 impl Routine {
     /// Matches the arguments of a call in a block. `names` has `None` for each that is given by position.
     pub fn resolve(&'static self, names: &[Option<&str>]) -> Result<Invocation> {
-        self.match_arguments(names, matches!(self.action, Action::Listen) || self.wants_records(names))
+        self.match_arguments(names, matches!(self.action, RoutineAction::Listen) || self.wants_records(names))
     }
 
     /// Matches the arguments of a CALL or a SELECT, where `listen` has only its flat form.
     pub(super) fn resolve_statement(&'static self, names: &[Option<&str>]) -> Result<Invocation> {
-        let manual = !matches!(self.action, Action::Listen) && self.wants_records(names);
+        let manual = !matches!(self.action, RoutineAction::Listen) && self.wants_records(names);
         self.match_arguments(names, manual).map_err(|error| match self.flat.positional {
             most if manual && names.get(most) == Some(&None) => {
                 error.with_detail(format!("Without records, every argument after the first {most} must be named."))
@@ -111,8 +111,8 @@ impl Invocation {
     /// The type of the call as an expression in a block, if it is a function.
     pub fn returns(&self) -> Option<Type> {
         match (self.routine.action, self.form.results) {
-            (Action::EnqueueArray, _) => Some(Type::Int4),
-            (Action::DequeueArray, _) if self.manual => Some(Type::Int4),
+            (RoutineAction::EnqueueArray, _) => Some(Type::Int4),
+            (RoutineAction::DequeueArray, _) if self.manual => Some(Type::Int4),
             (_, [only]) if !self.manual => Some(only.ty.sql()),
             _ => None,
         }
@@ -120,13 +120,13 @@ impl Invocation {
 
     /// Runs it for a block: overwrites the OUT arguments, and gives a function's result or else NULL.
     #[inline]
-    pub async fn invoke(&self, context: &mut Context<'_>, arguments: &mut [Value]) -> Result<Value> {
+    pub async fn invoke(&self, context: &mut CallContext<'_>, arguments: &mut [Value]) -> Result<Value> {
         if self.routine.is_dequeue() && !self.manual {
             let message = format!("{} returns rows unless it is called with records", self.routine);
             return Err(Error::unsupported(message, "Read them with SELECT ... INTO or a cursor FOR loop."));
         }
         let mut request = {
-            let mut values: Values = arguments.iter().map(Cow::Borrowed).collect();
+            let mut values: ArgumentValues = arguments.iter().map(Cow::Borrowed).collect();
             self.convert(&mut values)?;
             let started = self.start(context, &values).await?;
             drop(values);
@@ -146,7 +146,7 @@ impl Invocation {
 
     /// Moves the result columns into the OUT arguments, and returns the function's result.
     fn assign(&self, rows: Rows, arguments: &mut [Value]) -> Value {
-        let spread = !self.manual && matches!(self.routine.action, Action::EnqueueArray);
+        let spread = !self.manual && matches!(self.routine.action, RoutineAction::EnqueueArray);
         let (results, mut row) = match rows.into_values() {
             ids if spread => (aq::COUNTED_IDS, vec![Value::Int4(ids.len() as i32), Value::Array(ids)]),
             row => (self.form.results, row),
@@ -170,7 +170,7 @@ impl Invocation {
     }
 
     /// Gives each IN argument its parameter's type.
-    pub(super) fn convert(&self, values: &mut Values<'_>) -> Result<()> {
+    pub(super) fn convert(&self, values: &mut ArgumentValues<'_>) -> Result<()> {
         for (index, (value, parameter)) in values.iter_mut().zip(&self.parameters).enumerate() {
             if !parameter.out
                 && let Some(converted) =
@@ -183,11 +183,15 @@ impl Invocation {
     }
 
     /// Refuses a write in a read-only transaction. Privileges are the engine's to check.
-    pub(super) fn admit<'a>(&'a self, context: &Context<'_>, values: &'a [Cow<'a, Value>]) -> Result<Arguments<'a>> {
-        let arguments = Arguments::new(&self.parameters, values);
+    pub(super) fn admit<'a>(
+        &'a self,
+        context: &CallContext<'_>,
+        values: &'a [Cow<'a, Value>],
+    ) -> Result<RoutineArguments<'a>> {
+        let arguments = RoutineArguments::new(&self.parameters, values);
         let writes = || match self.routine.action {
-            Action::Dequeue | Action::DequeueArray => !dequeue::only_browses(arguments, self.manual),
-            Action::Listen => false,
+            RoutineAction::Dequeue | RoutineAction::DequeueArray => !dequeue::only_browses(arguments, self.manual),
+            RoutineAction::Listen => false,
             _ => true,
         };
         if context.read_only && writes() {
@@ -198,18 +202,18 @@ impl Invocation {
 
     /// Runs it on converted arguments, unless it is a dequeue.
     #[inline]
-    pub(super) async fn start(&self, context: &mut Context<'_>, values: &[Cow<'_, Value>]) -> Result<Started> {
+    pub(super) async fn start(&self, context: &mut CallContext<'_>, values: &[Cow<'_, Value>]) -> Result<Started> {
         let arguments = self.admit(context, values)?;
         Ok(Started::Done(match self.routine.action {
-            Action::Enqueue | Action::EnqueueArray => {
-                let request = enqueue::Request::new(self, arguments, context.session)?;
+            RoutineAction::Enqueue | RoutineAction::EnqueueArray => {
+                let request = enqueue::EnqueueRequest::new(self, arguments, context.session)?;
                 request.run(context.session, context.queries).await?
             }
-            Action::Dequeue | Action::DequeueArray => {
-                return dequeue::Request::new(self, arguments, context).map(Started::Dequeue);
+            RoutineAction::Dequeue | RoutineAction::DequeueArray => {
+                return dequeue::DequeueRequest::new(self, arguments, context).map(Started::Dequeue);
             }
-            Action::Listen => Box::pin(listen::run(context, arguments, self.manual)).await?,
-            Action::Run(body) => body(context, arguments).await.map_err(|error| match error.kind() {
+            RoutineAction::Listen => Box::pin(listen::run(context, arguments, self.manual)).await?,
+            RoutineAction::Run(body) => body(context, arguments).await.map_err(|error| match error.kind() {
                 Kind::NoSuchQueue if self.routine.package == aqadm::PACKAGE => {
                     error.with_kind(Kind::NoSuchQueueToAdminister)
                 }

@@ -1,7 +1,7 @@
 //! The routines of `dbms_aq` and `dbms_aqadm`.
 //!
 //! Each is declared once, as a [`Routine`] in its package's table. Matching a call's argument names to one of its forms
-//! gives an [`Invocation`], which blocks run directly. A [`Call`] wraps one for CALL and SELECT, with the way to
+//! gives an [`Invocation`], which blocks run directly. A [`RoutineCall`] wraps one for CALL and SELECT, with the way to
 //! evaluate the arguments and to shape the rows. The queue semantics are the engine's.
 //!
 //! The `async fn`s on the way to an enqueue or a dequeue are `#[inline]`, so that their futures are built in place.
@@ -23,7 +23,7 @@ use pgaq_query::{Environment, Queries};
 use pgaq_storage::{Session, Snapshot, View};
 use pgaq_values::{Formatting, Notice, Result, Value};
 
-pub use call::{Call, Progress};
+pub use call::{CallProgress, RoutineCall};
 pub use invocation::Invocation;
 pub use listing::routine_infos;
 pub use names::{name_rule, payload_type};
@@ -38,7 +38,7 @@ pub type MakeEnvironment<'a> = &'a (dyn Fn() -> Environment + Sync);
 pub type Receiver<'a> = &'a mut (dyn FnMut(&[Value]) -> Result<()> + Send);
 
 /// What a routine may use of the session that calls it.
-pub struct Context<'a> {
+pub struct CallContext<'a> {
     pub session: &'a mut Session,
     pub queries: &'a Queries,
     pub user: &'a str,
@@ -55,7 +55,7 @@ pub struct Context<'a> {
     pub receiver: Option<Receiver<'a>>,
 }
 
-impl Context<'_> {
+impl CallContext<'_> {
     fn view(&self) -> View {
         self.session.view(self.snapshot.cloned().unwrap_or_else(|| self.session.engine().snapshot()))
     }

@@ -7,20 +7,20 @@ use pgaq_storage::{Error as EngineError, Name, PayloadType, QueueTable, Session}
 use pgaq_values::text::excerpt;
 use pgaq_values::{Error, Kind, Result, constants};
 
-use super::Context;
+use super::CallContext;
 
 /// What a name is of.
 #[derive(Clone, Copy)]
-pub(super) enum Object {
+pub(super) enum ObjectKind {
     Queue,
     Table,
 }
 
-impl Object {
+impl ObjectKind {
     fn noun(self) -> &'static str {
         match self {
-            Object::Queue => "queue",
-            Object::Table => "queue table",
+            ObjectKind::Queue => "queue",
+            ObjectKind::Table => "queue table",
         }
     }
 
@@ -44,8 +44,8 @@ impl Object {
     pub fn table(self, name: &Name, session: &Session) -> Result<Arc<QueueTable>> {
         let (engine, access) = (session.engine(), session.access());
         let (table, has_privilege) = match self {
-            Object::Queue => engine.queue(name).map(|queue| (queue.table.clone(), access.may_see(&queue))),
-            Object::Table => engine.table(name).map(|table| (table, false)),
+            ObjectKind::Queue => engine.queue(name).map(|queue| (queue.table.clone(), access.may_see(&queue))),
+            ObjectKind::Table => engine.table(name).map(|table| (table, false)),
         }
         .ok_or_else(|| self.missing(name))?;
         if has_privilege || engine.may_see_table(access, &table) {
@@ -57,13 +57,13 @@ impl Object {
 
     fn missing(self, name: &Name) -> Error {
         match self {
-            Object::Queue => EngineError::NoSuchQueue(name.clone()).into(),
-            Object::Table => EngineError::NoSuchTable(name.clone()).into(),
+            ObjectKind::Queue => EngineError::NoSuchQueue(name.clone()).into(),
+            ObjectKind::Table => EngineError::NoSuchTable(name.clone()).into(),
         }
     }
 
     /// The name of one that is to be created, and its owner if a qualifier says who that is.
-    pub fn new_name(self, text: Option<&str>, context: &Context<'_>) -> Result<(Name, Option<String>)> {
+    pub fn new_name(self, text: Option<&str>, context: &CallContext<'_>) -> Result<(Name, Option<String>)> {
         let (qualifier, name) = self.split(text)?;
         check_unreserved(&name, Kind::BadQueueName)?;
         let owner = |qualifier: Name| match context.session.engine().role(&qualifier) {
@@ -95,15 +95,15 @@ fn is_role(qualifier: &Name, role: &str) -> bool {
 
 /// What the payloads of a queue are, if there is such a queue and the session's role may know.
 pub fn payload_type(session: &Session, queue_name: &str) -> Option<PayloadType> {
-    let queue = Object::Queue.existing(Some(queue_name), session).ok()?;
-    Some(Object::Queue.table(&queue, session).ok()?.spec.payload_type.clone())
+    let queue = ObjectKind::Queue.existing(Some(queue_name), session).ok()?;
+    Some(ObjectKind::Queue.table(&queue, session).ok()?.spec.payload_type.clone())
 }
 
 /// The type that a `queue_payload_type` names.
 pub(super) fn named_payload_type(text: &str, session: &Session) -> Result<PayloadType> {
     let hint = "Give RAW, JSON, SYS.AQ$_JMS_TEXT_MESSAGE, or a type made with CREATE TYPE.";
     let missing = || Error::new(Kind::NoSuchType, format!("type \"{}\" does not exist", excerpt(text))).with_hint(hint);
-    let (qualifier, name) = Object::Table.split(Some(text.trim())).map_err(|_| missing())?;
+    let (qualifier, name) = ObjectKind::Table.split(Some(text.trim())).map_err(|_| missing())?;
     let is_owner = |owner: &str| qualifier.as_ref().is_none_or(|qualifier| is_role(qualifier, owner));
     match &*name {
         "raw" if is_owner("sys") => Ok(PayloadType::Raw),

@@ -9,12 +9,12 @@ pub enum DataType {
     Sql(Type),
     /// Bytes, read by the type that the client gave them.
     Payload,
-    Record(&'static RecordType),
+    Record(&'static PackageRecordType),
     List(&'static ListType),
 }
 
 #[derive(Debug)]
-pub struct RecordType {
+pub struct PackageRecordType {
     pub name: &'static str,
     pub fields: &'static [Parameter],
 }
@@ -27,7 +27,7 @@ pub struct ListType {
     pub indexed: bool,
 }
 
-impl RecordType {
+impl PackageRecordType {
     pub(super) fn fields_hint(&self) -> String {
         let names: Vec<&str> = self.fields.iter().map(|field| field.name).collect();
         format!("The fields of {} are ({}).", self.name, names.join(", "))

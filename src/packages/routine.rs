@@ -5,22 +5,22 @@ use std::fmt;
 use futures::future::BoxFuture;
 use pgaq_values::{Result, Rows};
 
-use super::arguments::Arguments;
+use super::arguments::RoutineArguments;
 use super::parameter::{DataType, Parameter, Preset};
-use super::{Context, aq, aqadm};
+use super::{CallContext, aq, aqadm};
 
 pub struct Routine {
     pub(super) package: &'static str,
     pub(super) name: &'static str,
     pub(super) summary: &'static str,
-    pub(super) flat: Form,
+    pub(super) flat: RoutineForm,
     /// The form that takes records.
-    pub(super) manual: Option<Form>,
-    pub(super) action: Action,
+    pub(super) manual: Option<RoutineForm>,
+    pub(super) action: RoutineAction,
 }
 
 /// One way to call a routine.
-pub(super) struct Form {
+pub(super) struct RoutineForm {
     pub parameters: &'static [Parameter],
     /// How many of the parameters may be given by position.
     pub positional: usize,
@@ -29,44 +29,45 @@ pub(super) struct Form {
 
 /// What a routine does. Those that carry the traffic are named, so that calling them allocates no future.
 #[derive(Clone, Copy)]
-pub(super) enum Action {
+pub(super) enum RoutineAction {
     Enqueue,
     EnqueueArray,
     Dequeue,
     DequeueArray,
     Listen,
-    Run(Body),
+    Run(RoutineBody),
 }
 
-pub(super) type Body = for<'a, 'b> fn(&'a mut Context<'b>, Arguments<'a>) -> BoxFuture<'a, Result<Rows>>;
+pub(super) type RoutineBody =
+    for<'a, 'b> fn(&'a mut CallContext<'b>, RoutineArguments<'a>) -> BoxFuture<'a, Result<Rows>>;
 
-/// The action that runs an `async fn(&mut Context, Arguments)` with no result.
+/// The action that runs an `async fn(&mut CallContext, RoutineArguments)` with no result.
 macro_rules! procedure {
     ($function:path) => {
-        Action::Run(|context, arguments| {
+        RoutineAction::Run(|context, arguments| {
             Box::pin(async move { $function(context, arguments).await.map(|()| pgaq_values::Rows::single(Vec::new())) })
         })
     };
 }
 pub(super) use procedure;
 
-impl Form {
+impl RoutineForm {
     /// A form with no result, all of whose parameters may be given by position.
-    pub const fn new(parameters: &'static [Parameter]) -> Form {
-        Form { parameters, positional: parameters.len(), results: &[] }
+    pub const fn new(parameters: &'static [Parameter]) -> RoutineForm {
+        RoutineForm { parameters, positional: parameters.len(), results: &[] }
     }
 
-    pub const fn positional(self, positional: usize) -> Form {
-        Form { positional, ..self }
+    pub const fn positional(self, positional: usize) -> RoutineForm {
+        RoutineForm { positional, ..self }
     }
 
-    pub const fn results(self, results: &'static [Parameter]) -> Form {
-        Form { results, ..self }
+    pub const fn results(self, results: &'static [Parameter]) -> RoutineForm {
+        RoutineForm { results, ..self }
     }
 }
 
 /// Lists the parameters as a call would give them, for hints.
-impl fmt::Display for Form {
+impl fmt::Display for RoutineForm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let spell = |(index, parameter): (usize, &Parameter)| {
             let arrow = if index < self.positional { "" } else { " =>" };
@@ -94,7 +95,7 @@ impl Routine {
     }
 
     pub(super) fn is_dequeue(&self) -> bool {
-        matches!(self.action, Action::Dequeue | Action::DequeueArray)
+        matches!(self.action, RoutineAction::Dequeue | RoutineAction::DequeueArray)
     }
 }
 

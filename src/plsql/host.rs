@@ -46,10 +46,10 @@ pub trait Host: Send {
         receiver: Receiver<'_>,
     ) -> impl Future<Output = Result<Value>> + Send;
 
-    fn mark(&self) -> Savepoint;
+    fn savepoint(&self) -> Savepoint;
 
-    /// Undoes the queue work since the mark, for a call whose results did not fit their variables.
-    fn undo(&mut self, mark: Savepoint) -> impl Future<Output = Result<()>> + Send;
+    /// Undoes the queue work since the savepoint, for a call whose results did not fit their variables.
+    fn undo(&mut self, savepoint: Savepoint) -> impl Future<Output = Result<()>> + Send;
 
     /// The columns that a query would return. Nothing runs.
     fn describe(&mut self, sql: &str, parameters: &[Value]) -> impl Future<Output = Result<Vec<Column>>> + Send;

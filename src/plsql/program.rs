@@ -1,4 +1,4 @@
-//! A compiled block: operations on a stack, on which the variables of each running routine lie too.
+//! A compiled block: instructions on a stack, on which the variables of each running routine lie too.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -7,23 +7,23 @@ use pgaq_storage::PayloadType;
 use pgaq_values::functions::Function;
 use pgaq_values::{Type, Value};
 
-use super::builtins::{Builtin, Procedure};
-use super::data::{CollectionType, Datum, Method, Operator, RecordType, Ty};
+use super::builtins::{Builtin, BuiltinProcedure};
+use super::data::{BinaryOperator, CollectionType, Datum, Method, RecordType, Ty};
 use super::host::TransactionControl;
 use super::syntax::Offset;
 use crate::packages::Invocation;
 
 /// An index into [`Program::code`].
-pub type Address = usize;
+pub type CodeAddress = usize;
 
 pub struct Program {
     /// The text that offsets refer to.
     pub text: String,
-    pub code: Vec<Op>,
-    /// One for each operation.
+    pub code: Vec<Instruction>,
+    /// One for each instruction.
     pub sites: Vec<Site>,
     /// The first is the block itself.
-    pub routines: Vec<Routine>,
+    pub routines: Vec<LocalRoutine>,
     pub handlers: Vec<Handlers>,
     /// Binds are the first variables of the block.
     pub binds: usize,
@@ -43,8 +43,8 @@ pub struct Site {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Routine {
-    pub entry: Address,
+pub struct LocalRoutine {
+    pub entry: CodeAddress,
     /// How many routines it is declared within.
     pub level: usize,
     pub variables: usize,
@@ -54,7 +54,7 @@ pub struct Routine {
 #[derive(Default)]
 pub struct Handlers {
     /// An empty list is OTHERS.
-    pub cases: Vec<(Vec<Exception>, Address)>,
+    pub cases: Vec<(Vec<Exception>, CodeAddress)>,
     pub outer: Option<u32>,
     /// How many handlers of the same routine it lies within.
     pub depth: usize,
@@ -69,7 +69,7 @@ pub enum Exception {
 
 /// A variable of the latest running routine of a level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Slot {
+pub struct VariableSlot {
     pub level: u32,
     pub index: u32,
     /// It holds the place on the stack of the variable that it stands for, as a NOCOPY parameter does.
@@ -77,7 +77,7 @@ pub struct Slot {
 }
 
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum PathStep {
     Field(usize),
     /// A field of a query's row, or of an object in one.
     Column(String),
@@ -88,30 +88,30 @@ pub enum Step {
 /// A variable, or a part of one, that can be assigned.
 #[derive(Clone, Debug)]
 pub struct Place {
-    pub slot: Slot,
+    pub slot: VariableSlot,
     pub name: String,
     pub ty: Ty,
     pub not_null: bool,
-    pub path: Vec<Step>,
+    pub path: Vec<PathStep>,
 }
 
-pub fn subscript_count(path: &[Step]) -> usize {
-    path.iter().filter(|step| matches!(step, Step::Element)).count()
+pub fn subscript_count(path: &[PathStep]) -> usize {
+    path.iter().filter(|step| matches!(step, PathStep::Element)).count()
 }
 
 /// Operands are taken from the stack, where the last one listed is on top.
-pub enum Op {
+pub enum Instruction {
     Push(Datum),
     Pop,
-    Load(Slot),
+    Load(VariableSlot),
     /// Leaves the variable's place on the stack, for an alias.
-    Locate(Slot),
+    Locate(VariableSlot),
     /// Stores a value as it is.
-    Set(Slot),
+    Set(VariableSlot),
     /// Takes the subscripts, then the method's argument if it has one. Without a slot the value itself lies below them.
     Read {
-        slot: Option<Slot>,
-        path: Box<[Step]>,
+        slot: Option<VariableSlot>,
+        path: Box<[PathStep]>,
         method: Option<(Method, bool)>,
     },
     /// Takes the subscripts and the value.
@@ -121,13 +121,13 @@ pub enum Op {
     /// Takes the subscripts and this many arguments.
     Modify(Box<Place>, Method, usize),
     /// The same, for a method of an object or a procedure on a LOB.
-    Change(Box<Place>, &'static Procedure, usize),
+    Change(Box<Place>, &'static BuiltinProcedure, usize),
     Convert(Ty),
     Cast(Type),
     Negate,
     Not,
     IsNull,
-    Binary(Operator),
+    Binary(BinaryOperator),
     /// Takes the trailing blanks off the top two values, as comparing CHARs does.
     Unpad,
     /// DECODE's equality, in which NULL equals NULL.
@@ -141,22 +141,22 @@ pub enum Op {
     NewCollection(Arc<CollectionType>, usize),
     Builtin(&'static Builtin, usize),
     Shared(&'static Function, usize),
-    Jump(Address),
+    Jump(CodeAddress),
     /// Takes a condition, and jumps unless it is TRUE.
-    JumpUnless(Address),
+    JumpUnless(CodeAddress),
     /// Jumps if the top has this value, and leaves it there.
-    JumpIfKept(bool, Address),
+    JumpIfKept(bool, CodeAddress),
     /// Jumps if the top is not NULL, and otherwise takes it.
-    JumpIfValue(Address),
+    JumpIfValue(CodeAddress),
     /// Takes both bounds. The counter's last value is kept in the variable after it.
     StartRange {
-        counter: Slot,
+        counter: VariableSlot,
         reverse: bool,
-        empty: Address,
+        empty: CodeAddress,
     },
     NextInRange {
-        counter: Slot,
-        body: Address,
+        counter: VariableSlot,
+        body: CodeAddress,
     },
     /// Takes the arguments, which go to the routine's variables of these indexes.
     Call {
@@ -175,24 +175,24 @@ pub enum Op {
     Reraise,
     /// Leaves all handlers of this routine but so many.
     LeaveHandlers(usize),
-    Cursor(Slot, Attribute),
+    Cursor(VariableSlot, CursorAttribute),
     /// `SQL%ROWCOUNT`.
     RowCount,
     CountOneRow,
     /// With `true`, it must be open.
-    Close(Slot, bool),
-    Invoke(Box<Call>),
+    Close(VariableSlot, bool),
+    Invoke(Box<PackageCall>),
     Effect(Box<Effect>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Attribute {
+pub enum CursorAttribute {
     Found,
     IsOpen,
     RowCount,
 }
 
-/// The operations that may wait, apart from calls of the packages.
+/// The instructions that may wait, apart from calls of the packages.
 pub enum Effect {
     /// Takes a text. `true` ends the line.
     Output(bool),
@@ -206,10 +206,10 @@ pub enum Effect {
     /// Takes the subscripts of the targets, and the query's variables.
     Select(Query, Targets),
     /// Takes the query's variables, and whether a FOR loop is opening it.
-    Open(Slot, Query),
+    Open(VariableSlot, Query),
     /// Takes the subscripts of the targets, and the limit if there is one.
     Fetch {
-        cursor: Slot,
+        cursor: VariableSlot,
         into: Targets,
         has_limit: bool,
     },
@@ -222,9 +222,9 @@ pub enum Effect {
 }
 
 /// A call of a routine of the packages. It takes the subscripts of the OUT arguments, then the computed ones.
-pub struct Call {
+pub struct PackageCall {
     pub invocation: Invocation,
-    pub arguments: Vec<Input>,
+    pub arguments: Vec<ValueSource>,
     /// The position and declared type of each OUT argument, for which `places` has the variable.
     pub outs: Vec<(usize, Ty)>,
     pub places: Vec<Place>,
@@ -234,7 +234,7 @@ pub struct Call {
 }
 
 /// Where a value for SQL or the packages comes from.
-pub enum Input {
+pub enum ValueSource {
     Computed,
     Fixed(Value),
     /// As the client sent it, since a payload is read by its declared type.
@@ -268,7 +268,7 @@ pub enum Fragment {
     Text(String),
     /// `name` is set where a column could be meant instead.
     Variable {
-        input: Input,
+        input: ValueSource,
         name: Option<String>,
     },
 }

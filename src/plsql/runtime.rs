@@ -11,8 +11,8 @@ use quick_cache::sync::Cache;
 use super::compile::{TypeChange, compile, compile_type_statement};
 use super::host::Host;
 use super::limits::{self, CACHE_BYTES, MAX_BLOCK_BYTES, MAX_SERVER_BYTES};
-use super::machine::Machine;
-use super::program::{Op, Program};
+use super::machine::Interpreter;
+use super::program::{Instruction, Program};
 use super::syntax::{self, Parser, tokens};
 
 /// A longer block is compiled away from the threads that serve connections.
@@ -31,7 +31,7 @@ struct BySize;
 
 impl Weighter<String, Arc<Program>> for BySize {
     fn weight(&self, text: &String, program: &Arc<Program>) -> u64 {
-        (1024 + 4 * text.len() + 4 * size_of::<Op>() * program.code.len() + program.constant_bytes) as u64
+        (1024 + 4 * text.len() + 4 * size_of::<Instruction>() * program.code.len() + program.constant_bytes) as u64
     }
 }
 
@@ -54,13 +54,13 @@ impl Runtime {
                 "Declare a variable and print it with dbms_output, or use CALL, which returns its OUT arguments.";
             return Err(Error::unsupported("a block cannot assign to a bind parameter", hint));
         }
-        Machine::new(self, &program, host, binds, 0)?.run(host).await.map(drop)
+        Interpreter::new(self, &program, host, binds, 0)?.run(host).await.map(drop)
     }
 
     /// Runs CREATE TYPE, DROP TYPE or GRANT EXECUTE, which take effect at once. Returns the command tag.
     pub async fn define(&self, host: &mut impl Host, text: String) -> Result<&'static str> {
         let (engine, user) = (host.storage().engine().clone(), host.user().to_owned());
-        let (change, tag) = self.aside(text, move |text| compile_type_statement(&text, &engine, &user)).await?;
+        let (change, tag) = self.run_compiler(text, move |text| compile_type_statement(&text, &engine, &user)).await?;
         if host.is_read_only() {
             return Err(Error::read_only(tag));
         }
@@ -76,12 +76,12 @@ impl Runtime {
 
     /// Why a block that never came to its end is wrong: its first syntax error, or else that it is unfinished.
     pub async fn diagnose(&self, text: String) -> Error {
-        let diagnosis = self.aside(text, |text| {
+        let diagnosis = self.run_compiler(text, |text| {
             let tokens = tokens::tokenize(&text).map_err(|fault| fault.into_error(&text))?;
             let end = tokens.list.last().map_or(0, |last| last.start);
             let fault = match Parser::new(&text, &tokens.list, 0).script() {
                 Err(fault) if fault.at < end => fault,
-                _ => syntax::Fault::syntax(end, "the block has no END"),
+                _ => syntax::SourceError::syntax(end, "the block has no END"),
             };
             Ok(fault.into_error(&text))
         });
@@ -100,13 +100,14 @@ impl Runtime {
             return Ok(program);
         }
         let engine = engine.clone();
-        let compiled = self.aside(text, move |text| compile(&text, &engine).map(|program| (text, Arc::new(program))));
+        let compiled =
+            self.run_compiler(text, move |text| compile(&text, &engine).map(|program| (text, Arc::new(program))));
         let (text, program) = compiled.await?;
         self.programs.insert(text, program.clone());
         Ok(program)
     }
 
-    async fn aside<T: Send + 'static>(
+    async fn run_compiler<T: Send + 'static>(
         &self,
         text: String,
         work: impl FnOnce(String) -> Result<T> + Send + 'static,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use pgaq::Limits;
+use pgaq::ServerLimits;
 
 use super::size::Size;
 
@@ -19,7 +19,7 @@ pub struct LimitFlags {
     max_payload_bytes: Size,
     /// The largest protocol message or PL/SQL block
     #[arg(long, env = "PGAQ_MAX_MESSAGE_BYTES", value_name = "SIZE", value_parser = message_size)]
-    #[arg(default_value_t = Size(Limits::default().message_bytes))]
+    #[arg(default_value_t = Size(ServerLimits::default().message_bytes))]
     max_message_bytes: Size,
     /// The most messages in one array call
     #[arg(long, env = "PGAQ_MAX_ARRAY_MESSAGES", value_name = "COUNT", value_parser = count())]
@@ -39,27 +39,27 @@ pub struct LimitFlags {
     max_transaction_entries: usize,
     /// The memory that all running queries share
     #[arg(long, env = "PGAQ_MAX_QUERY_MEMORY", value_name = "SIZE", value_parser = size)]
-    #[arg(default_value_t = Size(Limits::default().query_memory_bytes))]
+    #[arg(default_value_t = Size(ServerLimits::default().query_memory_bytes))]
     max_query_memory: Size,
     /// The memory that all sessions share for buffers, statements, cursors and alerts. One may take half
     #[arg(long, env = "PGAQ_MAX_SESSION_MEMORY", value_name = "SIZE", value_parser = size)]
-    #[arg(default_value_t = Size(Limits::default().session_memory_bytes))]
+    #[arg(default_value_t = Size(ServerLimits::default().session_memory_bytes))]
     max_session_memory: Size,
     /// The time that a client has to send or read a large message, while that memory is short
     #[arg(long, env = "PGAQ_MAX_STALL_SECONDS", value_name = "SECONDS", value_parser = count())]
-    #[arg(default_value_t = Limits::default().stall_time.as_secs() as usize)]
+    #[arg(default_value_t = ServerLimits::default().stall_time.as_secs() as usize)]
     max_stall_seconds: usize,
     /// The alerts kept for a slow listener, past which it only gets their number
     #[arg(long, env = "PGAQ_MAX_ALERT_BYTES", value_name = "SIZE", value_parser = size)]
-    #[arg(default_value_t = Size(Limits::default().alert_buffer_bytes))]
+    #[arg(default_value_t = Size(ServerLimits::default().alert_buffer_bytes))]
     max_alert_bytes: Size,
     /// The most sessions at a time
     #[arg(long, env = "PGAQ_MAX_CONNECTIONS", value_name = "COUNT", value_parser = count())]
-    #[arg(default_value_t = Limits::default().connections)]
+    #[arg(default_value_t = ServerLimits::default().connections)]
     max_connections: usize,
     /// The time that a client has to log in
     #[arg(long, env = "PGAQ_MAX_LOGIN_SECONDS", value_name = "SECONDS", value_parser = count())]
-    #[arg(default_value_t = Limits::default().login_time.as_secs() as usize)]
+    #[arg(default_value_t = ServerLimits::default().login_time.as_secs() as usize)]
     max_login_seconds: usize,
     /// With less free space than this on the data directory's disk, enqueues are refused. 0 never refuses.
     /// The default grows with the cores
@@ -80,8 +80,8 @@ impl LimitFlags {
         }
     }
 
-    pub fn of_server(&self) -> Limits {
-        Limits {
+    pub fn of_server(&self) -> ServerLimits {
+        ServerLimits {
             message_bytes: self.max_message_bytes.0,
             connections: self.max_connections,
             login_time: Duration::from_secs(self.max_login_seconds as u64),

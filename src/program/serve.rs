@@ -4,7 +4,7 @@ use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
-use pgaq::{Config, Server, Tls};
+use pgaq::{Server, ServerConfig, Tls};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
@@ -69,8 +69,8 @@ async fn serve(flags: &Serve) -> Result<()> {
     Ok(())
 }
 
-fn config(flags: &Serve) -> Result<Config> {
-    let mut config = Config::new(pgaq_storage::Config::new(&flags.data.directory));
+fn config(flags: &Serve) -> Result<ServerConfig> {
+    let mut config = ServerConfig::new(pgaq_storage::Config::new(&flags.data.directory));
     config.engine.limits = flags.limits.of_engine();
     config.limits = flags.limits.of_server();
     config.password = password::given()?;

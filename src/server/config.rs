@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use crate::Tls;
 
-pub struct Config {
+pub struct ServerConfig {
     pub engine: pgaq_storage::Config,
     /// The superuser's password, used only when the store is new. With none, the server chooses one and keeps it in a
     /// file in the data directory.
@@ -13,18 +13,25 @@ pub struct Config {
     pub tls: Option<Tls>,
     /// Whether clients beyond loopback may go without TLS.
     pub allow_plaintext: bool,
-    pub limits: Limits,
+    pub limits: ServerLimits,
 }
 
-impl Config {
-    pub fn new(engine: pgaq_storage::Config) -> Config {
-        Config { engine, password: None, http: None, tls: None, allow_plaintext: false, limits: Limits::default() }
+impl ServerConfig {
+    pub fn new(engine: pgaq_storage::Config) -> ServerConfig {
+        ServerConfig {
+            engine,
+            password: None,
+            http: None,
+            tls: None,
+            allow_plaintext: false,
+            limits: ServerLimits::default(),
+        }
     }
 }
 
 /// The limits of connections and sessions. Those of messages and transactions are the engine's.
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub struct ServerLimits {
     /// Of one protocol message, one PL/SQL block, and the results that wait for an implicit transaction's commit.
     pub message_bytes: usize,
     pub connections: usize,
@@ -40,9 +47,9 @@ pub struct Limits {
     pub stall_time: Duration,
 }
 
-impl Default for Limits {
-    fn default() -> Limits {
-        Limits {
+impl Default for ServerLimits {
+    fn default() -> ServerLimits {
+        ServerLimits {
             message_bytes: 64 << 20,
             connections: 10_000,
             login_time: Duration::from_secs(10),

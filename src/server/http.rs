@@ -5,27 +5,27 @@ use std::net::SocketAddr;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
-use super::{Config, ServeError, listen};
-use crate::console::{self, Phase};
+use super::{ServeError, ServerConfig, listen};
+use crate::console::{self, ServerPhase};
 
 /// Dropping it closes the port.
 pub struct Http {
     pub address: SocketAddr,
-    phase: watch::Sender<Phase>,
+    phase: watch::Sender<ServerPhase>,
     task: JoinHandle<()>,
 }
 
 impl Http {
-    pub fn open(address: SocketAddr, config: &Config) -> Result<Http, ServeError> {
+    pub fn open(address: SocketAddr, config: &ServerConfig) -> Result<Http, ServeError> {
         let unusable = |source| ServeError::Http { address, source };
         let listener = listen(address).map_err(unusable)?;
         let address = listener.local_addr().map_err(unusable)?;
-        let (phase, phases) = watch::channel(Phase::Starting);
+        let (phase, phases) = watch::channel(ServerPhase::Starting);
         let task = tokio::spawn(console::serve(listener, phases, config.tls.clone(), config.allow_plaintext));
         Ok(Http { address, phase, task })
     }
 
-    pub fn enter(&self, phase: Phase) {
+    pub fn enter(&self, phase: ServerPhase) {
         self.phase.send_replace(phase);
     }
 

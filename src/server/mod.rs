@@ -17,10 +17,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::Tls;
-use crate::console::Phase;
-use crate::session::Shared;
+use crate::console::ServerPhase;
+use crate::session::Instance;
 use crate::wire::{self, Accepted};
-pub use config::{Config, Limits};
+pub use config::{ServerConfig, ServerLimits};
 use http::Http;
 pub use listen::listen;
 pub use superuser::reset_password;
@@ -47,7 +47,7 @@ pub enum ServeError {
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
-    shared: Arc<Shared>,
+    instance: Arc<Instance>,
     password_file: Option<PathBuf>,
     http: Option<Http>,
     tls: Option<Tls>,
@@ -56,18 +56,18 @@ pub struct Server {
 
 impl Server {
     /// Opens the store, and creates the superuser if it is new. It needs a multi-thread runtime.
-    pub async fn open(listener: TcpListener, config: Config) -> Result<Server, ServeError> {
+    pub async fn open(listener: TcpListener, config: ServerConfig) -> Result<Server, ServeError> {
         let address = listener.local_addr().map_err(ServeError::Listener)?;
         let http = config.http.map(|address| Http::open(address, &config)).transpose()?;
         let directory = config.engine.directory.clone();
         let engine = open_store(config.engine).await?;
         let password_file = superuser::ensure(&engine, &directory, config.password.as_deref()).await?;
-        let shared = Arc::new(Shared::new(engine, config.limits)?);
+        let instance = Arc::new(Instance::new(engine, config.limits)?);
         if let Some(http) = &http {
-            http.enter(Phase::Serving(shared.clone()));
+            http.enter(ServerPhase::Serving(instance.clone()));
         }
-        let Config { tls, allow_plaintext, .. } = config;
-        Ok(Server { listener, address, shared, password_file, http, tls, allow_plaintext })
+        let ServerConfig { tls, allow_plaintext, .. } = config;
+        Ok(Server { listener, address, instance, password_file, http, tls, allow_plaintext })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -79,7 +79,7 @@ impl Server {
     }
 
     pub fn engine(&self) -> &Engine {
-        self.shared.engine()
+        self.instance.engine()
     }
 
     /// The file that holds the superuser's password, if the server chose it.
@@ -97,20 +97,20 @@ impl Server {
             () = shutdown => None,
             () = self.accept(&connections, &stopping) => None,
         };
-        let Server { listener, shared, http, .. } = self;
+        let Server { listener, instance, http, .. } = self;
         if let Some(http) = &http {
-            http.enter(Phase::Stopping);
+            http.enter(ServerPhase::Stopping);
         }
         drop(listener);
         stopping.cancel();
-        shared.signal_all(Interruption::ShuttingDown);
+        instance.signal_all(Interruption::ShuttingDown);
         connections.close();
         if tokio::time::timeout(SHUTDOWN_TIME, connections.wait()).await.is_err() {
             tracing::warn!(sessions = connections.len(), "stopping without the sessions that did not end in time");
         }
         let outcome = match failure {
             Some(failure) => Err(failure),
-            None => shared.engine().close().await,
+            None => instance.engine().close().await,
         };
         if let Some(http) = http {
             http.close().await;
@@ -120,13 +120,13 @@ impl Server {
 
     /// Never returns.
     async fn accept(&self, connections: &TaskTracker, stopping: &CancellationToken) {
-        let lobby = wire::Lobby::new(self.shared.limits().connections);
+        let pending_logins = wire::PendingLogins::new(self.instance.limits().connections);
         loop {
             let (socket, address) = wire::accept(&self.listener, "a connection").await;
-            let seat = lobby.admit().await;
+            let permit = pending_logins.admit().await;
             let (tls, allow_plaintext) = (self.tls.clone(), self.allow_plaintext);
-            let accepted = Accepted { socket, address, seat, tls, allow_plaintext };
-            connections.spawn(Box::pin(wire::serve(accepted, self.shared.clone(), stopping.clone())));
+            let accepted = Accepted { socket, address, permit, tls, allow_plaintext };
+            connections.spawn(Box::pin(wire::serve(accepted, self.instance.clone(), stopping.clone())));
         }
     }
 }

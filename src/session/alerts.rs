@@ -14,8 +14,8 @@ use pgaq_storage::{Engine, Observer, Queue, Ready};
 use pgaq_values::{Error, Kind, Notice, Result, json};
 
 use super::backend::Backend;
-use super::inbox::{Backlog, Inbox, Notification};
-use super::{MAX_NAME_BYTES, Session, Status};
+use super::inbox::{Notification, NotificationInbox, UnsentNotifications};
+use super::{MAX_NAME_BYTES, Session, TransactionStatus};
 
 const MAX_CHANNELS: usize = 100_000;
 /// Of one channel, in different letter case. Each costs every commit on its queue a little.
@@ -31,7 +31,11 @@ pub struct Alerts {
 /// By pid and by the channel as the client spelled it.
 type Listeners = BTreeMap<(i32, Arc<str>), Arc<Backend>>;
 
-fn deliver(backend: &Backend, backlog: fn(&mut Inbox) -> &mut Backlog, add: impl FnOnce(&mut Backlog)) {
+fn deliver(
+    backend: &Backend,
+    backlog: fn(&mut NotificationInbox) -> &mut UnsentNotifications,
+    add: impl FnOnce(&mut UnsentNotifications),
+) {
     let mut inbox = backend.inbox.lock();
     let backlog = backlog(&mut inbox);
     let is_news = backlog.is_empty();
@@ -45,10 +49,10 @@ fn deliver(backend: &Backend, backlog: fn(&mut Inbox) -> &mut Backlog, add: impl
 impl Alerts {
     /// Sends a committed NOTIFY to those who listen on exactly that channel.
     pub fn notify(&self, pid: i32, channel: &Arc<str>, payload: Arc<str>) {
-        let (target, payloads, by_queue) = (Target::of(channel), [payload], self.by_queue.read());
+        let (target, payloads, by_queue) = (ChannelTarget::of(channel), [payload], self.by_queue.read());
         let filed = by_queue.get(&target.queue).and_then(|audiences| audiences.get(&target.audience));
         for (_, backend) in filed.into_iter().flatten().filter(|((_, spelled), _)| spelled == channel) {
-            let add = |backlog: &mut Backlog| backlog.extend(pid, channel, channel, &payloads, 1);
+            let add = |backlog: &mut UnsentNotifications| backlog.extend(pid, channel, channel, &payloads, 1);
             deliver(backend, |inbox| &mut inbox.notifies, add);
         }
     }
@@ -67,7 +71,7 @@ impl Observer for Alerts {
         let room = hearers.iter().map(|(_, backend)| backend.inbox.lock().alerts.free_bytes()).max();
         let payloads = payloads(ready, room.unwrap_or(0));
         for ((_, channel), backend) in hearers {
-            let add = |backlog: &mut Backlog| backlog.extend(0, channel, queue, &payloads, ready.count());
+            let add = |backlog: &mut UnsentNotifications| backlog.extend(0, channel, queue, &payloads, ready.count());
             deliver(backend, |inbox| &mut inbox.alerts, add);
         }
     }
@@ -96,7 +100,7 @@ fn payloads(ready: &Ready<'_>, mut room_bytes: usize) -> Vec<Arc<str>> {
 }
 
 /// A channel's name read as `[qualifier.]queue[:consumer]`, in lower case.
-struct Target {
+struct ChannelTarget {
     queue: String,
     audience: Audience,
 }
@@ -107,13 +111,13 @@ struct Audience {
     consumer: Option<String>,
 }
 
-impl Target {
-    fn of(channel: &str) -> Target {
+impl ChannelTarget {
+    fn of(channel: &str) -> ChannelTarget {
         let channel = channel.to_lowercase();
         let (queue, consumer) = channel.split_once(':').map_or((&*channel, None), |(left, right)| (left, Some(right)));
         let (qualifier, queue) = queue.rsplit_once('.').map_or((None, queue), |(left, right)| (Some(left), right));
         let audience = Audience { qualifier: qualifier.map(Into::into), consumer: consumer.map(Into::into) };
-        Target { queue: queue.to_owned(), audience }
+        ChannelTarget { queue: queue.to_owned(), audience }
     }
 
     /// The queue that it names, if there is one.
@@ -148,7 +152,7 @@ pub fn check_channel(channel: &str) -> Result<()> {
 
 /// A queue's listeners can trust that each notification stands for a message.
 pub fn check_not_a_queue(channel: &str, engine: &Engine) -> Result<()> {
-    let target = Target::of(channel);
+    let target = ChannelTarget::of(channel);
     if target.find(engine).is_none() {
         return Ok(());
     }
@@ -159,7 +163,7 @@ pub fn check_not_a_queue(channel: &str, engine: &Engine) -> Result<()> {
 impl Session {
     pub(super) fn listen(&mut self, channel: &str) -> Result<()> {
         check_channel(channel)?;
-        let (channel, target): (Arc<str>, _) = (channel.into(), Target::of(channel));
+        let (channel, target): (Arc<str>, _) = (channel.into(), ChannelTarget::of(channel));
         if !self.may_hear(&target) {
             let message = format!("no alerts will come until this role has DEQUEUE on queue \"{}\"", target.queue);
             self.notices.push(Notice::warning(Kind::Warning, message));
@@ -172,7 +176,7 @@ impl Session {
             return too_many(format!("a session may listen on {MAX_CHANNELS} channels at most"));
         }
         let charge = self.memory().charge(CHANNEL_BYTES + 3 * channel.len())?;
-        let mut by_queue = self.shared.alerts.by_queue.write();
+        let mut by_queue = self.instance.alerts.by_queue.write();
         let filed = by_queue.entry(target.queue).or_default().entry(target.audience).or_default();
         let pid = self.backend.pid;
         if filed.range((pid, Arc::from(""))..).take_while(|((other, _), _)| *other == pid).count() >= MAX_SPELLINGS {
@@ -193,8 +197,8 @@ impl Session {
             return;
         }
         for channel in dropped.into_keys() {
-            let Target { queue, audience } = Target::of(&channel);
-            let mut by_queue = self.shared.alerts.by_queue.write();
+            let ChannelTarget { queue, audience } = ChannelTarget::of(&channel);
+            let mut by_queue = self.instance.alerts.by_queue.write();
             let Some(audiences) = by_queue.get_mut(&queue) else { continue };
             let Some(filed) = audiences.get_mut(&audience) else { continue };
             filed.remove(&(self.backend.pid, channel));
@@ -210,25 +214,25 @@ impl Session {
         if self.channels.is_empty() {
             return Vec::new();
         }
-        let version = self.shared.engine.catalog_version();
+        let version = self.instance.engine.catalog_version();
         if std::mem::replace(&mut self.alerts_checked_at, version) != version {
             self.drop_forbidden_alerts();
         }
-        self.backend.inbox.lock().take(self.status() != Status::Idle)
+        self.backend.inbox.lock().take(self.status() != TransactionStatus::Idle)
     }
 
     fn drop_forbidden_alerts(&self) {
         // The catalog is not read under the inbox's lock, which the committer takes.
         let waiting = self.backend.inbox.lock().alerts.channels();
-        let forbidden: BTreeSet<_> = waiting.into_iter().filter(|it| !self.may_hear(&Target::of(it))).collect();
+        let forbidden: BTreeSet<_> = waiting.into_iter().filter(|it| !self.may_hear(&ChannelTarget::of(it))).collect();
         if !forbidden.is_empty() {
             self.backend.inbox.lock().alerts.retain(|channel| !forbidden.contains(channel));
         }
     }
 
     /// False only for a queue of which the role may read nothing.
-    fn may_hear(&self, target: &Target) -> bool {
-        let engine = &self.shared.engine;
+    fn may_hear(&self, target: &ChannelTarget) -> bool {
+        let engine = &self.instance.engine;
         target.find(engine).is_none_or(|queue| engine.may_read_queue(&self.backend.access, &queue))
     }
 }

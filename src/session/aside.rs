@@ -10,7 +10,7 @@ const LARGE_RESULT_BYTES: usize = 1 << 20;
 
 /// If `is_heavy`, another thread takes over this one's connections while `work` runs.
 #[inline]
-pub fn aside_if<T>(is_heavy: bool, work: impl FnOnce() -> T) -> T {
+pub fn block_in_place_if<T>(is_heavy: bool, work: impl FnOnce() -> T) -> T {
     if is_heavy { tokio::task::block_in_place(work) } else { work() }
 }
 

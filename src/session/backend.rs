@@ -11,9 +11,9 @@ use pgaq_query::{Activity, Environment, SessionInfo, SettingInfo};
 use pgaq_storage::{Access, Interrupt, Interruption, Timestamp};
 use pgaq_values::{Error, Kind, Result};
 
-use super::inbox::Inbox;
-use super::outbox::Outbox;
-use super::{Client, Memory, Settings, Shared, Status};
+use super::inbox::NotificationInbox;
+use super::outbox::PendingNotifies;
+use super::{Client, Instance, MemoryAccount, Settings, TransactionStatus};
 use crate::sql;
 
 /// How much of a statement `pg_stat_activity` keeps.
@@ -24,21 +24,21 @@ pub struct Backend {
     pub secret: i32,
     pub user: String,
     pub access: Access,
-    pub memory: Memory,
+    pub memory: MemoryAccount,
     pub interrupt: Interrupt,
     pub settings: Mutex<Settings>,
-    pub inbox: Mutex<Inbox>,
-    pub outbox: Mutex<Outbox>,
+    pub inbox: Mutex<NotificationInbox>,
+    pub outbox: Mutex<PendingNotifies>,
     address: SocketAddr,
     started: Timestamp,
-    doing: Mutex<Doing>,
+    state: Mutex<BackendState>,
     rung: AtomicBool,
     waker: AtomicWaker,
 }
 
-struct Doing {
+struct BackendState {
     /// `None` while a statement runs.
-    status: Option<Status>,
+    status: Option<TransactionStatus>,
     since: Timestamp,
     transaction_start: Option<Timestamp>,
     query_start: Option<Timestamp>,
@@ -47,8 +47,8 @@ struct Doing {
 
 impl Backend {
     pub fn new(pid: i32, client: Client, settings: Settings, now: Timestamp, inbox_bytes: usize) -> Backend {
-        let doing = Doing {
-            status: Some(Status::Idle),
+        let state = BackendState {
+            status: Some(TransactionStatus::Idle),
             since: now,
             transaction_start: None,
             query_start: None,
@@ -61,12 +61,12 @@ impl Backend {
             access: client.access,
             interrupt: client.interrupt,
             settings: Mutex::new(settings),
-            inbox: Mutex::new(Inbox::new(inbox_bytes, &client.memory)),
-            outbox: Mutex::new(Outbox::new(&client.memory)),
+            inbox: Mutex::new(NotificationInbox::new(inbox_bytes, &client.memory)),
+            outbox: Mutex::new(PendingNotifies::new(&client.memory)),
             memory: client.memory,
             address: client.address,
             started: now,
-            doing: Mutex::new(doing),
+            state: Mutex::new(state),
             rung: AtomicBool::new(false),
             waker: AtomicWaker::new(),
         }
@@ -89,52 +89,56 @@ impl Backend {
     }
 
     pub fn show_active(&self, text: &str, now: Timestamp, transaction_start: Timestamp) {
-        let mut doing = self.doing.lock();
-        (doing.status, doing.since, doing.query_start) = (None, now, Some(now));
-        doing.transaction_start = Some(transaction_start);
-        doing.query.clear();
-        doing.query.push_str(&text[..text.floor_char_boundary(QUERY_TEXT_BYTES)]);
+        let mut state = self.state.lock();
+        (state.status, state.since, state.query_start) = (None, now, Some(now));
+        state.transaction_start = Some(transaction_start);
+        state.query.clear();
+        state.query.push_str(&text[..text.floor_char_boundary(QUERY_TEXT_BYTES)]);
     }
 
-    pub fn show_idle(&self, status: Status, now: Timestamp) {
-        let mut doing = self.doing.lock();
-        (doing.status, doing.since) = (Some(status), now);
-        if status == Status::Idle {
-            doing.transaction_start = None;
+    pub fn show_idle(&self, status: TransactionStatus, now: Timestamp) {
+        let mut state = self.state.lock();
+        (state.status, state.since) = (Some(status), now);
+        if status == TransactionStatus::Idle {
+            state.transaction_start = None;
         }
     }
 
     fn info(&self) -> SessionInfo {
         let application_name = self.settings.lock().get("application_name").unwrap_or_default();
-        let doing = self.doing.lock();
+        let state = self.state.lock();
         SessionInfo {
             pid: self.pid,
             user: self.user.clone(),
             application_name,
             client: self.address,
             backend_start: self.started,
-            transaction_start: doing.transaction_start,
-            query_start: doing.query_start,
-            state_change: Some(doing.since),
-            state: match doing.status {
+            transaction_start: state.transaction_start,
+            query_start: state.query_start,
+            state_change: Some(state.since),
+            state: match state.status {
                 None => "active",
-                Some(Status::Idle) => "idle",
-                Some(Status::InTransaction) => "idle in transaction",
-                Some(Status::Failed) => "idle in transaction (aborted)",
+                Some(TransactionStatus::Idle) => "idle",
+                Some(TransactionStatus::InTransaction) => "idle in transaction",
+                Some(TransactionStatus::Failed) => "idle in transaction (aborted)",
             },
-            query: sql::mask_passwords(&doing.query).into(),
+            query: sql::mask_passwords(&state.query).into(),
         }
     }
 }
 
 /// A session as its queries see it.
-pub struct Link {
-    pub shared: Arc<Shared>,
+pub struct SessionActivity {
+    pub instance: Arc<Instance>,
     pub backend: Arc<Backend>,
 }
 
-impl Link {
-    pub fn environment(self: &Arc<Link>, transaction_start: Timestamp, statement_start: Timestamp) -> Environment {
+impl SessionActivity {
+    pub fn environment(
+        self: &Arc<SessionActivity>,
+        transaction_start: Timestamp,
+        statement_start: Timestamp,
+    ) -> Environment {
         Environment {
             pid: self.backend.pid,
             user: self.backend.user.clone(),
@@ -147,13 +151,13 @@ impl Link {
     }
 }
 
-impl Activity for Link {
+impl Activity for SessionActivity {
     fn sessions(&self) -> Vec<SessionInfo> {
-        self.shared.backends().iter().map(|other| other.info()).collect()
+        self.instance.backends().iter().map(|other| other.info()).collect()
     }
 
     fn signal(&self, pid: i32, interruption: Interruption) -> Result<bool> {
-        let Some(other) = self.shared.backend(pid) else { return Ok(false) };
+        let Some(other) = self.instance.backend(pid) else { return Ok(false) };
         if !self.backend.access.acts_for(&other.user) {
             return Err(Error::new(Kind::InsufficientPrivilege, format!("permission denied to signal session {pid}"))
                 .with_hint("Only its own role or a superuser may cancel or terminate a session."));
@@ -163,7 +167,7 @@ impl Activity for Link {
     }
 
     fn notify(&self, channel: &str, payload: &str) -> Result<()> {
-        super::alerts::check_not_a_queue(channel, &self.shared.engine)?;
+        super::alerts::check_not_a_queue(channel, &self.instance.engine)?;
         self.backend.outbox.lock().push(channel, payload)
     }
 

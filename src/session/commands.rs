@@ -3,71 +3,71 @@
 use pgaq_query::Activity;
 use pgaq_values::{Kind, Notice, Result};
 
-use super::transaction::{State, only_in_blocks};
-use super::{Session, Tag, blocks};
-use crate::sql::Command;
+use super::transaction::{TransactionState, only_in_blocks};
+use super::{CommandTag, Session, blocks};
+use crate::sql::SqlCommand;
 
 impl Session {
     /// `after_block` says that the statement before this one was a PL/SQL block that autocommitted queue work.
     #[inline]
-    pub(super) async fn run_command(&mut self, command: &Command, after_block: bool) -> Result<Tag> {
+    pub(super) async fn run_command(&mut self, command: &SqlCommand, after_block: bool) -> Result<CommandTag> {
         let tag = match command {
-            Command::Begin { modes, tag } => self.begin(*modes).map(|()| *tag)?,
-            Command::Commit { chain } => return self.end(true, *chain).await,
-            Command::Rollback { .. }
-                if after_block && self.transaction.state == State::Implicit && !self.engine.has_work() =>
+            SqlCommand::Begin { modes, tag } => self.begin(*modes).map(|()| *tag)?,
+            SqlCommand::Commit { chain } => return self.end(true, *chain).await,
+            SqlCommand::Rollback { .. }
+                if after_block && self.transaction.state == TransactionState::Implicit && !self.engine.has_work() =>
             {
                 return Err(blocks::rollback_undid_nothing());
             }
-            Command::Rollback { chain } => return self.end(false, *chain).await,
-            Command::Savepoint(name) => {
+            SqlCommand::Rollback { chain } => return self.end(false, *chain).await,
+            SqlCommand::Savepoint(name) => {
                 self.check_explicit("SAVEPOINT")?;
                 self.savepoint(name).map(|()| "SAVEPOINT")?
             }
-            Command::Release(name) => {
+            SqlCommand::Release(name) => {
                 self.check_explicit("RELEASE SAVEPOINT")?;
                 self.release(name).map(|()| "RELEASE")?
             }
-            Command::RollbackTo(name) => {
+            SqlCommand::RollbackTo(name) => {
                 self.check_explicit("ROLLBACK TO SAVEPOINT")?;
                 self.roll_back_to(name).await.map(|()| "ROLLBACK")?
             }
-            Command::PrepareTransaction(gid) => return Box::pin(self.prepare_transaction(gid)).await,
-            Command::FinishPrepared { gid, commit } => return Box::pin(self.finish_prepared(gid, *commit)).await,
-            Command::SetTransaction(modes) => {
+            SqlCommand::PrepareTransaction(gid) => return Box::pin(self.prepare_transaction(gid)).await,
+            SqlCommand::FinishPrepared { gid, commit } => return Box::pin(self.finish_prepared(gid, *commit)).await,
+            SqlCommand::SetTransaction(modes) => {
                 self.warn_outside_block("SET TRANSACTION");
                 self.backend.settings.lock().set_modes(*modes).map(|()| "SET")?
             }
-            Command::SetSessionCharacteristics(modes) => {
+            SqlCommand::SetSessionCharacteristics(modes) => {
                 self.backend.settings.lock().set_default_modes(*modes).map(|()| "SET")?
             }
-            Command::Set { name, value, local } => self.set(name, value.as_deref(), *local).map(|()| "SET")?,
-            Command::Reset(Some(name)) => self.set(name, None, false).map(|()| "RESET")?,
-            Command::Reset(None) => {
+            SqlCommand::Set { name, value, local } => self.set(name, value.as_deref(), *local).map(|()| "SET")?,
+            SqlCommand::Reset(Some(name)) => self.set(name, None, false).map(|()| "RESET")?,
+            SqlCommand::Reset(None) => {
                 self.backend.settings.lock().reset_all();
                 "RESET"
             }
-            Command::DiscardAll => Box::pin(self.discard_all()).await.map(|()| "DISCARD ALL")?,
-            Command::Deallocate(Some(name)) => self.statements.deallocate(name).map(|()| "DEALLOCATE")?,
-            Command::Deallocate(None) => {
+            SqlCommand::DiscardAll => Box::pin(self.discard_all()).await.map(|()| "DISCARD ALL")?,
+            SqlCommand::Deallocate(Some(name)) => self.statements.deallocate(name).map(|()| "DEALLOCATE")?,
+            SqlCommand::Deallocate(None) => {
                 self.statements.deallocate_all();
                 "DEALLOCATE ALL"
             }
-            Command::Close(Some(name)) => self.portals.take(name, "cursor").map(|_| "CLOSE CURSOR")?,
-            Command::Close(None) => {
+            SqlCommand::Close(Some(name)) => self.portals.take(name, "cursor").map(|_| "CLOSE CURSOR")?,
+            SqlCommand::Close(None) => {
                 self.portals.close_from(0);
                 "CLOSE CURSOR ALL"
             }
-            Command::Listen(channel) => self.listen(channel).map(|()| "LISTEN")?,
-            Command::Unlisten(channel) => {
+            SqlCommand::Listen(channel) => self.listen(channel).map(|()| "LISTEN")?,
+            SqlCommand::Unlisten(channel) => {
                 self.unlisten(channel.as_deref());
                 "UNLISTEN"
             }
-            Command::Notify { channel, payload } => self.link.notify(channel, payload).map(|()| "NOTIFY")?,
-            Command::Role(command) => Box::pin(self.run_role_command(command)).await?,
-            Command::Nothing(tag) => tag,
+            SqlCommand::Notify { channel, payload } => self.activity.notify(channel, payload).map(|()| "NOTIFY")?,
+            SqlCommand::Role(command) => Box::pin(self.run_role_command(command)).await?,
+            SqlCommand::Nothing(tag) => tag,
         };
-        Ok(Tag::Plain(tag))
+        Ok(CommandTag::Plain(tag))
     }
 
     fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {

@@ -4,15 +4,15 @@ use pgaq_values::{Column, Error, Formatting, Kind, Result, Value};
 
 use crate::sql::{CopyOptions, ForceQuote};
 
-pub struct Lines<'a> {
+pub struct CopyLines<'a> {
     options: &'a CopyOptions,
     /// For each column, whether CSV quotes it even where there is no need.
     forced: Vec<bool>,
     line: String,
 }
 
-impl<'a> Lines<'a> {
-    pub fn new(options: &'a CopyOptions, columns: &[Column]) -> Result<Lines<'a>> {
+impl<'a> CopyLines<'a> {
+    pub fn new(options: &'a CopyOptions, columns: &[Column]) -> Result<CopyLines<'a>> {
         let forced = match &options.force_quote {
             ForceQuote::All => vec![true; columns.len()],
             ForceQuote::Columns(names) => {
@@ -22,7 +22,7 @@ impl<'a> Lines<'a> {
                 columns.iter().map(|column| names.contains(&column.name)).collect()
             }
         };
-        Ok(Lines { options, forced, line: String::new() })
+        Ok(CopyLines { options, forced, line: String::new() })
     }
 
     pub fn header(&mut self, columns: &[Column]) -> &str {

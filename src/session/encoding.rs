@@ -6,10 +6,10 @@ use encoding_rs as rs;
 use pgaq_values::{Error, Kind, Result, text};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Encoding(&'static Entry);
+pub struct ClientEncoding(&'static EncodingInfo);
 
 #[derive(Debug, PartialEq)]
-struct Entry {
+struct EncodingInfo {
     name: &'static str,
     /// In upper case, with only letters and digits.
     aliases: &'static [&'static str],
@@ -24,16 +24,16 @@ enum Codec {
     Table(&'static rs::Encoding),
 }
 
-const fn table(name: &'static str, aliases: &'static [&'static str], table: &'static rs::Encoding) -> Entry {
-    Entry { name, aliases, codec: Codec::Table(table) }
+const fn table(name: &'static str, aliases: &'static [&'static str], table: &'static rs::Encoding) -> EncodingInfo {
+    EncodingInfo { name, aliases, codec: Codec::Table(table) }
 }
 
-const UTF8: Entry = Entry { name: "UTF8", aliases: &["UNICODE"], codec: Codec::PassThrough };
+const UTF8: EncodingInfo = EncodingInfo { name: "UTF8", aliases: &["UNICODE"], codec: Codec::PassThrough };
 
-static ENTRIES: &[Entry] = &[
+static ENTRIES: &[EncodingInfo] = &[
     UTF8,
-    Entry { name: "SQL_ASCII", aliases: &[], codec: Codec::PassThrough },
-    Entry { name: "LATIN1", aliases: &["ISO88591"], codec: Codec::Latin1 },
+    EncodingInfo { name: "SQL_ASCII", aliases: &[], codec: Codec::PassThrough },
+    EncodingInfo { name: "LATIN1", aliases: &["ISO88591"], codec: Codec::Latin1 },
     table("LATIN2", &["ISO88592"], &rs::ISO_8859_2_INIT),
     table("LATIN3", &["ISO88593"], &rs::ISO_8859_3_INIT),
     table("LATIN4", &["ISO88594"], &rs::ISO_8859_4_INIT),
@@ -69,14 +69,17 @@ static ENTRIES: &[Entry] = &[
     table("BIG5", &["WIN950", "WINDOWS950"], &rs::BIG5_INIT),
 ];
 
-impl Encoding {
-    pub const UTF8: Encoding = Encoding(&UTF8);
+impl ClientEncoding {
+    pub const UTF8: ClientEncoding = ClientEncoding(&UTF8);
 
     /// Like PostgreSQL, ignores case and everything but letters and digits: asyncpg sends `'utf-8'` with its quotes.
-    pub fn from_name(name: &str) -> Option<Encoding> {
+    pub fn from_name(name: &str) -> Option<ClientEncoding> {
         let plain = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "").to_ascii_uppercase();
         let name = plain(name);
-        ENTRIES.iter().find(|entry| plain(entry.name) == name || entry.aliases.contains(&name.as_str())).map(Encoding)
+        ENTRIES
+            .iter()
+            .find(|entry| plain(entry.name) == name || entry.aliases.contains(&name.as_str()))
+            .map(ClientEncoding)
     }
 
     pub fn name(self) -> &'static str {

@@ -7,18 +7,18 @@ use std::time::Duration;
 use pgaq_storage::{Interrupt, Interruption};
 use pgaq_values::{Error, Kind, Result, Rows, Type, Value, coerce};
 
-use super::aside::{are_large, aside_if};
-use super::copy::Lines;
+use super::aside::{are_large, block_in_place_if};
+use super::copy::CopyLines;
 use super::portal::Portal;
-use super::prepared::{Action, Operand};
+use super::prepared::{ExecuteOperand, StatementAction};
 use super::transaction::only_in_blocks;
-use super::{Formats, Layout, Prepared, Reply, Session, Tag};
+use super::{CommandTag, Formats, PreparedStatement, Reply, RowLayout, Session};
 use crate::packages::Receiver;
-use crate::sql::{CopyOptions, Cursor, Fetch};
+use crate::sql::{CopyOptions, CursorDeclaration, FetchStatement};
 
 /// How a portal was asked for its rows.
 #[derive(Clone, Copy)]
-pub enum Demand {
+pub enum RowRequest {
     /// All of them, after their description.
     Query,
     Execute {
@@ -26,11 +26,11 @@ pub enum Demand {
     },
 }
 
-impl Demand {
+impl RowRequest {
     fn row_limit(self) -> Option<usize> {
         match self {
-            Demand::Query => None,
-            Demand::Execute { row_limit } => row_limit,
+            RowRequest::Query => None,
+            RowRequest::Execute { row_limit } => row_limit,
         }
     }
 }
@@ -69,25 +69,30 @@ impl Session {
     pub(super) async fn run_portal(
         &mut self,
         portal: &mut Portal,
-        demand: Demand,
+        request: RowRequest,
         reply: &mut dyn Reply,
-    ) -> Result<Tag> {
+    ) -> Result<CommandTag> {
         let timeout = self.admit(reply)?;
-        let outcome = timeout.run(pin!(self.dispatch(portal, demand, reply))).await;
+        let outcome = timeout.run(pin!(self.dispatch(portal, request, reply))).await;
         self.send_notices(reply);
         outcome
     }
 
     #[inline]
-    async fn dispatch(&mut self, portal: &mut Portal, demand: Demand, reply: &mut dyn Reply) -> Result<Tag> {
+    async fn dispatch(
+        &mut self,
+        portal: &mut Portal,
+        request: RowRequest,
+        reply: &mut dyn Reply,
+    ) -> Result<CommandTag> {
         if !portal.prepared.runs_in_failed_transaction() {
             self.check_not_failed()?;
         }
-        if matches!(portal.prepared.action, Action::Empty) {
-            return Ok(Tag::Empty);
+        if matches!(portal.prepared.action, StatementAction::Empty) {
+            return Ok(CommandTag::Empty);
         }
         let after_block = self.blocks.take_autocommitted();
-        if matches!(portal.prepared.action, Action::Execute { .. }) {
+        if matches!(portal.prepared.action, StatementAction::Execute { .. }) {
             Box::pin(self.resolve(portal)).await?;
         }
         portal.take_literals();
@@ -96,23 +101,26 @@ impl Session {
             return Err(Error::new(Kind::ObjectNotInPrerequisiteState, "this portal has already been run"));
         }
         let tag = match &prepared.action {
-            Action::Command(command) => self.run_command(command, after_block).await?,
-            Action::Prepare { name, body } => {
-                self.statements.insert(name, body.clone()).map(|()| Tag::Plain("PREPARE"))?
+            StatementAction::Command(command) => self.run_command(command, after_block).await?,
+            StatementAction::Prepare { name, body } => {
+                self.statements.insert(name, body.clone()).map(|()| CommandTag::Plain("PREPARE"))?
             }
-            Action::Declare { cursor, query } => self.declare(cursor, query, std::mem::take(&mut portal.parameters))?,
-            Action::Fetch(fetch) => return Box::pin(self.fetch(fetch, portal, demand, reply)).await,
-            Action::Copy { query, options } => {
+            StatementAction::Declare { cursor, query } => {
+                self.declare(cursor, query, std::mem::take(&mut portal.parameters))?
+            }
+            StatementAction::Fetch(fetch) => return Box::pin(self.fetch(fetch, portal, request, reply)).await,
+            StatementAction::Copy { query, options } => {
                 let source = Portal::new(query.clone(), std::mem::take(&mut portal.parameters), Formats::default());
                 Box::pin(self.copy(source, options, reply)).await?
             }
             action => {
-                let rows = self.send_rows(portal, demand.row_limit(), matches!(demand, Demand::Query), reply).await?;
+                let rows =
+                    self.send_rows(portal, request.row_limit(), matches!(request, RowRequest::Query), reply).await?;
                 return Ok(match action {
-                    _ if !portal.is_done() => Tag::Suspended,
-                    Action::Call(call) if !call.is_select() => Tag::Plain("CALL"),
-                    Action::Show { .. } => Tag::Plain("SHOW"),
-                    _ => Tag::Counted("SELECT", rows),
+                    _ if !portal.is_done() => CommandTag::Suspended,
+                    StatementAction::Call(call) if !call.is_select() => CommandTag::Plain("CALL"),
+                    StatementAction::Show { .. } => CommandTag::Plain("SHOW"),
+                    _ => CommandTag::Counted("SELECT", rows),
                 });
             }
         };
@@ -138,7 +146,7 @@ impl Session {
                     reply.columns(columns, &portal.formats);
                 }
                 let formatting = self.settings().formatting;
-                aside_if(are_large(&rows), || reply.rows(&rows, columns, &portal.formats, &formatting))?;
+                block_in_place_if(are_large(&rows), || reply.rows(&rows, columns, &portal.formats, &formatting))?;
             }
             self.transaction.has_replied = true;
             sent += rows.len();
@@ -154,19 +162,19 @@ impl Session {
     #[inline]
     async fn rows_to_send(&mut self, portal: &mut Portal, limit: Option<usize>, reply: &mut dyn Reply) -> Result<Rows> {
         let prepared = portal.prepared.clone();
-        if matches!(&prepared.action, Action::Call(call) if call.reports_progress()) {
+        if matches!(&prepared.action, StatementAction::Call(call) if call.reports_progress()) {
             return Box::pin(self.rows_with_progress(portal, limit, reply)).await;
         }
         let columns = prepared.columns().unwrap_or_default();
         let (formats, formatting) = (portal.formats.clone(), self.settings().formatting);
-        let layout = Layout { columns, formats: &formats, formatting: &formatting };
+        let layout = RowLayout { columns, formats: &formats, formatting: &formatting };
         let mut reserve = |values: &[Value]| reply.reserve(values, &layout);
-        let is_dequeue = matches!(&prepared.action, Action::Call(call) if call.is_dequeue());
+        let is_dequeue = matches!(&prepared.action, StatementAction::Call(call) if call.is_dequeue());
         let receiver = is_dequeue.then_some(&mut reserve as Receiver<'_>);
         let rows = self.next_rows_for(portal, limit, receiver, false).await?;
         // Any other call may have committed its work, so its results must get through.
-        if !matches!(prepared.action, Action::Call(_)) {
-            aside_if(are_large(&rows), || reserve(rows.values()))?;
+        if !matches!(prepared.action, StatementAction::Call(_)) {
+            block_in_place_if(are_large(&rows), || reserve(rows.values()))?;
         }
         Ok(rows)
     }
@@ -174,7 +182,7 @@ impl Session {
     /// Makes a portal that stands for another statement into a portal of that statement.
     pub(super) async fn resolve(&mut self, portal: &mut Portal) -> Result<()> {
         let prepared = portal.prepared.clone();
-        if let Action::Execute { name, arguments } = &prepared.action {
+        if let StatementAction::Execute { name, arguments } = &prepared.action {
             portal.prepared = self.executable(name)?;
             portal.parameters = self.evaluate(name, &portal.prepared, arguments).await?;
         }
@@ -183,10 +191,12 @@ impl Session {
     }
 
     /// What EXECUTE names. Only the protocol can prepare anything but a query or a call.
-    pub(super) fn executable(&self, name: &str) -> Result<Arc<Prepared>> {
+    pub(super) fn executable(&self, name: &str) -> Result<Arc<PreparedStatement>> {
         let target = self.statements.get(name)?;
         match target.action {
-            Action::Call(_) | Action::Query(_) | Action::Inlined { .. } => Ok(target.clone()),
+            StatementAction::Call(_) | StatementAction::Query(_) | StatementAction::Inlined { .. } => {
+                Ok(target.clone())
+            }
             _ => Err(Error::unsupported(
                 format!("EXECUTE cannot run \"{name}\", which is neither a query nor a call"),
                 "Run it with Bind and Execute messages.",
@@ -194,7 +204,12 @@ impl Session {
         }
     }
 
-    async fn evaluate(&mut self, name: &str, target: &Prepared, arguments: &[Operand]) -> Result<Vec<Value>> {
+    async fn evaluate(
+        &mut self,
+        name: &str,
+        target: &PreparedStatement,
+        arguments: &[ExecuteOperand],
+    ) -> Result<Vec<Value>> {
         let (given, expected) = (arguments.len(), target.parameters().len());
         if given != expected {
             return Err(Error::syntax(format!("wrong number of parameters for prepared statement \"{name}\""))
@@ -203,8 +218,8 @@ impl Session {
         let mut values = Vec::with_capacity(given);
         for (index, argument) in arguments.iter().enumerate() {
             let value = match argument {
-                Operand::Literal(value) => value.clone(),
-                Operand::Computed(select) => {
+                ExecuteOperand::Literal(value) => value.clone(),
+                ExecuteOperand::Computed(select) => {
                     let mut portal = Portal::new(select.clone(), Vec::new(), Formats::default());
                     self.next_rows(&mut portal, Some(1), None).await?.into_values().pop().unwrap_or_default()
                 }
@@ -217,7 +232,12 @@ impl Session {
         Ok(values)
     }
 
-    fn declare(&mut self, cursor: &Cursor, query: &Arc<Prepared>, parameters: Vec<Value>) -> Result<Tag> {
+    fn declare(
+        &mut self,
+        cursor: &CursorDeclaration,
+        query: &Arc<PreparedStatement>,
+        parameters: Vec<Value>,
+    ) -> Result<CommandTag> {
         if !cursor.hold && !self.transaction.is_block() {
             return Err(Error::new(Kind::NoActiveSqlTransaction, only_in_blocks("DECLARE CURSOR")));
         }
@@ -225,17 +245,23 @@ impl Session {
         portal.hold = cursor.hold;
         self.start(&mut portal)?;
         self.portals.open(&cursor.name, portal, &self.backend.memory)?;
-        Ok(Tag::Plain("DECLARE CURSOR"))
+        Ok(CommandTag::Plain("DECLARE CURSOR"))
     }
 
     /// Runs FETCH or MOVE. `own` is the portal of that statement, which an Execute may suspend in turn.
-    async fn fetch(&mut self, fetch: &Fetch, own: &mut Portal, demand: Demand, reply: &mut dyn Reply) -> Result<Tag> {
+    async fn fetch(
+        &mut self,
+        fetch: &FetchStatement,
+        own: &mut Portal,
+        request: RowRequest,
+        reply: &mut dyn Reply,
+    ) -> Result<CommandTag> {
         let source = self.described(&self.portals.get(&fetch.cursor, "cursor")?.prepared)?;
         if source.columns().is_none() {
             let message = format!("portal \"{}\" returns no rows to fetch", fetch.cursor);
             return Err(Error::new(Kind::ObjectNotInPrerequisiteState, message));
         }
-        if fetch.skips && matches!(&source.action, Action::Call(call) if call.is_dequeue()) {
+        if fetch.skips && matches!(&source.action, StatementAction::Call(call) if call.is_dequeue()) {
             return Err(Error::unsupported(
                 "MOVE would remove messages unseen",
                 "Use FETCH on a cursor over a dequeue.",
@@ -243,7 +269,7 @@ impl Session {
         }
         let mut cursor = self.portals.take(&fetch.cursor, "cursor")?;
         let wanted = fetch.rows.map(|rows| rows - own.position);
-        let count = self.advance(&mut cursor, wanted, (!fetch.skips).then_some((demand, &own.formats)), reply).await;
+        let count = self.advance(&mut cursor, wanted, (!fetch.skips).then_some((request, &own.formats)), reply).await;
         if count.is_err() {
             cursor.set_failed();
         }
@@ -252,10 +278,10 @@ impl Session {
         let count = count?;
         own.position += count;
         if !is_exhausted && wanted != Some(count) {
-            return Ok(Tag::Suspended);
+            return Ok(CommandTag::Suspended);
         }
         own.set_done();
-        Ok(Tag::Counted(if fetch.skips { "MOVE" } else { "FETCH" }, count))
+        Ok(CommandTag::Counted(if fetch.skips { "MOVE" } else { "FETCH" }, count))
     }
 
     /// Takes a cursor on by `wanted` rows at most, and sends them if there is a demand.
@@ -263,14 +289,14 @@ impl Session {
         &mut self,
         cursor: &mut Portal,
         wanted: Option<usize>,
-        demand: Option<(Demand, &Formats)>,
+        request: Option<(RowRequest, &Formats)>,
         reply: &mut dyn Reply,
     ) -> Result<usize> {
         self.resolve(cursor).await?;
-        match demand {
+        match request {
             None => self.skip_rows(cursor, wanted).await,
-            Some((Demand::Query, _)) => self.send_rows(cursor, wanted, true, reply).await,
-            Some((Demand::Execute { row_limit }, bound)) => {
+            Some((RowRequest::Query, _)) => self.send_rows(cursor, wanted, true, reply).await,
+            Some((RowRequest::Execute { row_limit }, bound)) => {
                 // Bind's formats outrank the cursor's own.
                 let declared = std::mem::replace(&mut cursor.formats, bound.clone());
                 let count = self.send_rows(cursor, wanted.into_iter().chain(row_limit).min(), false, reply).await;
@@ -288,10 +314,10 @@ impl Session {
         Ok(skipped)
     }
 
-    async fn copy(&mut self, mut source: Portal, options: &CopyOptions, reply: &mut dyn Reply) -> Result<Tag> {
+    async fn copy(&mut self, mut source: Portal, options: &CopyOptions, reply: &mut dyn Reply) -> Result<CommandTag> {
         let query = source.prepared.clone();
         let columns = query.columns().unwrap_or_default();
-        let mut lines = Lines::new(options, columns)?;
+        let mut lines = CopyLines::new(options, columns)?;
         let formatting = self.settings().formatting;
         reply.copy_begin(columns.len());
         if options.header {
@@ -300,12 +326,12 @@ impl Session {
         while !source.is_done() {
             self.make_room(reply).await?;
             let rows = self.rows_to_send(&mut source, None, reply).await?;
-            aside_if(are_large(&rows), || {
+            block_in_place_if(are_large(&rows), || {
                 rows.iter().try_for_each(|row| reply.copy_line(lines.row(row, &formatting)))
             })?;
             self.transaction.has_replied = true;
         }
         reply.copy_end();
-        Ok(Tag::Counted("COPY", source.position))
+        Ok(CommandTag::Counted("COPY", source.position))
     }
 }

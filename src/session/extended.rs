@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use pgaq_values::{Error, Kind, Result, Type, Value};
 
-use super::execute::Demand;
+use super::execute::RowRequest;
 use super::portal::Portal;
-use super::prepared::Action;
-use super::transaction::State;
-use super::{Formats, Prepared, Reply, Session, Tag};
+use super::prepared::StatementAction;
+use super::transaction::TransactionState;
+use super::{CommandTag, Formats, PreparedStatement, Reply, Session};
 use crate::sql::block::Parsed;
 
 impl Session {
@@ -23,32 +23,33 @@ impl Session {
                 types.resize(types.len().max(declared.len()), Type::Unknown);
                 let given = types.iter_mut().zip(declared).filter(|(_, declared)| **declared != Type::Unknown);
                 given.for_each(|(ty, declared)| *ty = *declared);
-                self.prepared(text, &types, Action::Piece, 0)?
+                self.prepared(text, &types, StatementAction::Piece, 0)?
             }
         };
         self.check_may_run(&prepared)?;
         self.statements.insert(name, prepared)
     }
 
-    pub fn statement(&self, name: &str) -> Result<Arc<Prepared>> {
+    pub fn statement(&self, name: &str) -> Result<Arc<PreparedStatement>> {
         self.statements.get(name).cloned()
     }
 
     /// Whether its parameters outlast its Execute, as those of a cursor or of a block's piece do.
-    pub fn keeps_parameters(&self, prepared: &Prepared) -> bool {
-        matches!(prepared.action, Action::Piece | Action::Declare { .. }) || self.blocks.joiner.is_open()
+    pub fn keeps_parameters(&self, prepared: &PreparedStatement) -> bool {
+        matches!(prepared.action, StatementAction::Piece | StatementAction::Declare { .. })
+            || self.blocks.joiner.is_open()
     }
 
     pub fn bind(
         &mut self,
         portal: &str,
-        prepared: Arc<Prepared>,
+        prepared: Arc<PreparedStatement>,
         parameters: Vec<Value>,
         formats: Formats,
     ) -> Result<()> {
         self.begin_implicit();
         self.check_may_run(&prepared)?;
-        if matches!(prepared.action, Action::Empty) {
+        if matches!(prepared.action, StatementAction::Empty) {
             self.check_not_failed()?;
         }
         if formats.0.len() > 1
@@ -62,22 +63,22 @@ impl Session {
     }
 
     /// The statement whose columns are this one's.
-    pub fn described(&self, prepared: &Arc<Prepared>) -> Result<Arc<Prepared>> {
+    pub fn described(&self, prepared: &Arc<PreparedStatement>) -> Result<Arc<PreparedStatement>> {
         let source = match &prepared.action {
-            Action::Fetch(fetch) if !fetch.skips => {
+            StatementAction::Fetch(fetch) if !fetch.skips => {
                 self.portals.get(&fetch.cursor, "cursor").map_or(prepared, |cursor| &cursor.prepared)
             }
             _ => prepared,
         };
         let source = match &source.action {
-            Action::Execute { name, .. } => self.executable(name)?,
+            StatementAction::Execute { name, .. } => self.executable(name)?,
             _ => source.clone(),
         };
-        Ok(if let Action::Inlined { call, .. } = &source.action { call.clone() } else { source })
+        Ok(if let StatementAction::Inlined { call, .. } = &source.action { call.clone() } else { source })
     }
 
     /// The statement whose columns are a portal's, and the formats that they will have.
-    pub fn describe_portal(&self, name: &str) -> Result<(Arc<Prepared>, &Formats)> {
+    pub fn describe_portal(&self, name: &str) -> Result<(Arc<PreparedStatement>, &Formats)> {
         let portal = self.portals.get(name, "portal")?;
         Ok((self.described(&portal.prepared)?, &portal.formats))
     }
@@ -86,11 +87,11 @@ impl Session {
     pub async fn execute(&mut self, name: &str, row_limit: Option<usize>, reply: &mut dyn Reply) -> Result<()> {
         let mut portal = self.portals.take(name, "portal")?;
         self.begin_message(&portal.prepared.text);
-        let tag = if matches!(portal.prepared.action, Action::Piece) || self.blocks.joiner.is_open() {
+        let tag = if matches!(portal.prepared.action, StatementAction::Piece) || self.blocks.joiner.is_open() {
             Box::pin(self.run_piece(portal, reply)).await?
         } else {
-            let tag = self.run_portal(&mut portal, Demand::Execute { row_limit }, reply).await?;
-            if self.transaction.state != State::Idle {
+            let tag = self.run_portal(&mut portal, RowRequest::Execute { row_limit }, reply).await?;
+            if self.transaction.state != TransactionState::Idle {
                 self.portals.put_back(name, portal);
             }
             tag
@@ -99,8 +100,8 @@ impl Session {
         Ok(())
     }
 
-    async fn run_piece(&mut self, portal: Portal, reply: &mut dyn Reply) -> Result<Tag> {
-        let mut tag = Tag::Empty;
+    async fn run_piece(&mut self, portal: Portal, reply: &mut dyn Reply) -> Result<CommandTag> {
+        let mut tag = CommandTag::Empty;
         let steps = self.blocks.joiner.execute(&portal.prepared.text, portal.parameters);
         self.charge_open_block()?;
         for step in steps {
@@ -126,7 +127,7 @@ impl Session {
         self.end_implicit().await
     }
 
-    fn check_may_run(&self, prepared: &Prepared) -> Result<()> {
+    fn check_may_run(&self, prepared: &PreparedStatement) -> Result<()> {
         if prepared.runs_in_failed_transaction() || self.blocks.joiner.is_open() {
             Ok(())
         } else {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pgaq_values::json;
 
-use super::{Charge, Memory};
+use super::{Charge, MemoryAccount};
 
 /// What a notification takes beside its channel and payload.
 const OVERHEAD_BYTES: usize = 64;
@@ -21,16 +21,16 @@ pub struct Notification {
     pub payload: Arc<str>,
 }
 
-pub struct Inbox {
-    pub alerts: Backlog,
+pub struct NotificationInbox {
+    pub alerts: UnsentNotifications,
     /// From NOTIFY. As in PostgreSQL, these wait until the listener is outside a transaction.
-    pub notifies: Backlog,
+    pub notifies: UnsentNotifications,
 }
 
-impl Inbox {
-    pub fn new(limit_bytes: usize, memory: &Memory) -> Inbox {
-        let backlog = |subject_key| Backlog::new(subject_key, limit_bytes, memory);
-        Inbox { alerts: backlog("queue"), notifies: backlog("channel") }
+impl NotificationInbox {
+    pub fn new(limit_bytes: usize, memory: &MemoryAccount) -> NotificationInbox {
+        let backlog = |subject_key| UnsentNotifications::new(subject_key, limit_bytes, memory);
+        NotificationInbox { alerts: backlog("queue"), notifies: backlog("channel") }
     }
 
     pub fn take(&mut self, in_transaction: bool) -> Vec<Notification> {
@@ -48,7 +48,7 @@ impl Inbox {
     }
 }
 
-pub struct Backlog {
+pub struct UnsentNotifications {
     waiting: Vec<Notification>,
     bytes: usize,
     limit_bytes: usize,
@@ -59,10 +59,10 @@ pub struct Backlog {
     subject_key: &'static str,
 }
 
-impl Backlog {
-    fn new(subject_key: &'static str, limit_bytes: usize, memory: &Memory) -> Backlog {
+impl UnsentNotifications {
+    fn new(subject_key: &'static str, limit_bytes: usize, memory: &MemoryAccount) -> UnsentNotifications {
         let charge = memory.nothing();
-        Backlog { waiting: Vec::new(), bytes: 0, limit_bytes, charge, missed: BTreeMap::new(), subject_key }
+        UnsentNotifications { waiting: Vec::new(), bytes: 0, limit_bytes, charge, missed: BTreeMap::new(), subject_key }
     }
 
     pub fn retain(&mut self, mut is_wanted: impl FnMut(&Arc<str>) -> bool) {

@@ -1,7 +1,7 @@
 //! The memory that all connections share.
 //!
-//! Whatever a client can make large or numerous holds a [`Charge`] on its connection's [`Memory`]. A connection's
-//! first `ALLOWANCE_BYTES` are its own, and the rest comes from the server's one [`Budget`]. What is small and passes,
+//! Whatever a client can make large or numerous holds a [`Charge`] on its connection's [`MemoryAccount`]. A connection's
+//! first `ALLOWANCE_BYTES` are its own, and the rest comes from the server's one [`MemoryBudget`]. What is small and passes,
 //! such as the request and reply of a plain enqueue, is not charged at all. So small work costs no accounting, and
 //! goes on when the budget is spent.
 
@@ -18,7 +18,7 @@ pub const SMALL_BYTES: usize = 32 << 10;
 /// What a value takes beside its content, in memory or in a reply.
 const VALUE_BYTES: usize = 64;
 
-pub struct Budget {
+pub struct MemoryBudget {
     limit_bytes: usize,
     stall_time: Duration,
     used_bytes: AtomicUsize,
@@ -26,9 +26,9 @@ pub struct Budget {
     shortages: AtomicU64,
 }
 
-impl Budget {
-    pub fn new(limit_bytes: usize, stall_time: Duration) -> Arc<Budget> {
-        Arc::new(Budget { limit_bytes, stall_time, used_bytes: 0.into(), shortages: 0.into() })
+impl MemoryBudget {
+    pub fn new(limit_bytes: usize, stall_time: Duration) -> Arc<MemoryBudget> {
+        Arc::new(MemoryBudget { limit_bytes, stall_time, used_bytes: 0.into(), shortages: 0.into() })
     }
 
     pub fn used_bytes(&self) -> usize {
@@ -38,10 +38,10 @@ impl Budget {
 
 /// One connection's share of the budget.
 #[derive(Clone)]
-pub struct Memory(Arc<Account>);
+pub struct MemoryAccount(Arc<AccountState>);
 
-struct Account {
-    budget: Arc<Budget>,
+struct AccountState {
+    budget: Arc<MemoryBudget>,
     held_bytes: Mutex<usize>,
 }
 
@@ -51,9 +51,9 @@ enum Refusal {
     Server,
 }
 
-impl Memory {
-    pub fn new(budget: &Arc<Budget>) -> Memory {
-        Memory(Arc::new(Account { budget: budget.clone(), held_bytes: Mutex::new(0) }))
+impl MemoryAccount {
+    pub fn new(budget: &Arc<MemoryBudget>) -> MemoryAccount {
+        MemoryAccount(Arc::new(AccountState { budget: budget.clone(), held_bytes: Mutex::new(0) }))
     }
 
     pub fn nothing(&self) -> Charge {
@@ -72,7 +72,7 @@ impl Memory {
 
     /// Resolves, with a fatal error, once this connection has drawn on the budget throughout a stall time in which
     /// others went short. It is for waits that only the client can end.
-    pub async fn overstayed(self) -> Error {
+    pub async fn stalled(self) -> Error {
         let budget = &self.0.budget;
         loop {
             let shortages = budget.shortages.load(Ordering::Relaxed);
@@ -124,7 +124,7 @@ impl Memory {
 
 /// An amount of a connection's memory, which is given back on drop.
 pub struct Charge {
-    memory: Memory,
+    memory: MemoryAccount,
     bytes: usize,
 }
 
@@ -133,7 +133,7 @@ impl Charge {
         self.bytes
     }
 
-    pub fn memory(&self) -> &Memory {
+    pub fn memory(&self) -> &MemoryAccount {
         &self.memory
     }
 
@@ -206,8 +206,8 @@ mod tests {
 
     #[test]
     fn a_session_gets_half_and_its_allowance_outlasts_the_budget() {
-        let budget = Budget::new(2 * MIB, Duration::MAX);
-        let [a, b, c] = [(); 3].map(|()| Memory::new(&budget));
+        let budget = MemoryBudget::new(2 * MIB, Duration::MAX);
+        let [a, b, c] = [(); 3].map(|()| MemoryAccount::new(&budget));
         let half = MIB + ALLOWANCE_BYTES;
         assert!(a.charge(half + 1).is_err());
         let held = [a.charge(half).unwrap(), b.charge(half).unwrap()];

@@ -41,22 +41,22 @@ use pgaq_storage::{Access, Interrupt, Timestamp};
 use pgaq_values::{Error, Kind, Notice, Result};
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::sql::Shape;
-pub use aside::aside_if;
-use backend::{Backend, Link};
+use crate::sql::CallTemplate;
+pub use aside::block_in_place_if;
+use backend::{Backend, SessionActivity};
 use blocks::Blocks;
-pub use encoding::Encoding;
+pub use encoding::ClientEncoding;
 pub use inbox::Notification;
 #[cfg(test)]
-pub use memory::Budget;
-pub use memory::{Charge, Memory, SMALL_BYTES, weight};
+pub use memory::MemoryBudget;
+pub use memory::{Charge, MemoryAccount, SMALL_BYTES, weight};
 use portal::Portals;
-pub use prepared::Prepared;
-pub use reply::{Formats, Layout, Reply, Status, Tag};
-use settings::{Effective, Settings};
-pub use shared::Shared;
+pub use prepared::PreparedStatement;
+pub use reply::{CommandTag, Formats, Reply, RowLayout, TransactionStatus};
+use settings::{EffectiveSettings, Settings};
+pub use shared::Instance;
 use statements::Statements;
-use transaction::{State, Transaction};
+use transaction::{SqlTransaction, TransactionState};
 
 /// Of a channel, a cursor or a savepoint. A channel may name a qualifier, a queue and a consumer.
 const MAX_NAME_BYTES: usize = 320;
@@ -70,19 +70,19 @@ pub struct Client {
     /// The settings in its start-up message.
     pub parameters: BTreeMap<String, String>,
     pub interrupt: Interrupt,
-    /// From [`Shared::memory`].
-    pub memory: Memory,
+    /// From [`Instance::memory`].
+    pub memory: MemoryAccount,
 }
 
 pub struct Session {
-    shared: Arc<Shared>,
+    instance: Arc<Instance>,
     backend: Arc<Backend>,
-    link: Arc<Link>,
+    activity: Arc<SessionActivity>,
     engine: pgaq_storage::Session,
-    transaction: Transaction,
+    transaction: SqlTransaction,
     statement_start: Timestamp,
     statements: Statements,
-    shape: Shape,
+    template: CallTemplate,
     portals: Portals,
     channels: BTreeMap<Arc<str>, Charge>,
     /// The catalog's version when the alerts in the inbox were last checked against the role's rights.
@@ -97,24 +97,24 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn open(shared: &Arc<Shared>, client: Client) -> Result<Session> {
-        let backend = shared.register(client)?;
-        let now = shared.engine.clock().now();
+    pub fn open(instance: &Arc<Instance>, client: Client) -> Result<Session> {
+        let backend = instance.register(client)?;
+        let now = instance.engine.clock().now();
         let memory = backend.memory.clone();
         let session = Session {
-            shared: shared.clone(),
-            link: Arc::new(Link { shared: shared.clone(), backend: backend.clone() }),
-            engine: shared.engine.session(backend.pid, backend.access.clone(), backend.interrupt.clone()),
+            instance: instance.clone(),
+            activity: Arc::new(SessionActivity { instance: instance.clone(), backend: backend.clone() }),
+            engine: instance.engine.session(backend.pid, backend.access.clone(), backend.interrupt.clone()),
             backend,
-            transaction: Transaction::new(now, &memory),
+            transaction: SqlTransaction::new(now, &memory),
             statement_start: now,
             statements: Statements::new(&memory),
-            shape: Shape::default(),
+            template: CallTemplate::default(),
             portals: Portals::default(),
             channels: BTreeMap::new(),
             alerts_checked_at: 0,
             open_block: memory.nothing(),
-            blocks: Blocks::new(shared.limits.message_bytes),
+            blocks: Blocks::new(instance.limits.message_bytes),
             notices: Vec::new(),
             progress: None,
         };
@@ -135,11 +135,11 @@ impl Session {
         (self.backend.pid, self.backend.secret)
     }
 
-    pub fn memory(&self) -> &Memory {
+    pub fn memory(&self) -> &MemoryAccount {
         &self.backend.memory
     }
 
-    pub fn settings(&self) -> Effective {
+    pub fn settings(&self) -> EffectiveSettings {
         self.backend.settings.lock().effective()
     }
 
@@ -148,24 +148,24 @@ impl Session {
     }
 
     /// Marks the end of a round trip.
-    pub fn become_idle(&self) -> Status {
+    pub fn become_idle(&self) -> TransactionStatus {
         let status = self.status();
         self.backend.show_idle(status, self.now());
         status
     }
 
-    fn status(&self) -> Status {
+    fn status(&self) -> TransactionStatus {
         match self.transaction.state {
-            State::Failed => Status::Failed,
-            State::Idle if !self.blocks.joiner.is_open() => Status::Idle,
-            _ => Status::InTransaction,
+            TransactionState::Failed => TransactionStatus::Failed,
+            TransactionState::Idle if !self.blocks.joiner.is_open() => TransactionStatus::Idle,
+            _ => TransactionStatus::InTransaction,
         }
     }
 
     /// How long the client may stay silent, and what it is told after that.
     pub fn idle_timeout(&self) -> Option<(Duration, fn() -> Error)> {
         let settings = self.settings();
-        if self.status() == Status::Idle {
+        if self.status() == TransactionStatus::Idle {
             Some((settings.idle_session_timeout?, || {
                 Error::new(Kind::IdleSessionTimeout, "terminating connection due to idle-session timeout").fatal()
             }))
@@ -208,7 +208,7 @@ impl Session {
     /// Keeps the reply's buffer bounded, by waiting for the client to read. Call it before adding to the buffer.
     #[inline]
     pub async fn make_room(&mut self, reply: &mut dyn Reply) -> Result<()> {
-        let (buffered, limit) = (reply.buffered_bytes(), self.shared.limits.message_bytes);
+        let (buffered, limit) = (reply.buffered_bytes(), self.instance.limits.message_bytes);
         if buffered < SEND_BYTES {
             Ok(())
         } else if !self.is_holding_replies() {
@@ -225,11 +225,12 @@ impl Session {
 
     /// Whether the buffer may acknowledge work that is yet to commit, with no COMMIT to come from the client.
     fn is_holding_replies(&self) -> bool {
-        self.transaction.state == State::Implicit && self.transaction.has_replied && self.engine.has_work()
+        self.transaction.state == TransactionState::Implicit && self.transaction.has_replied && self.engine.has_work()
     }
 
-    fn send_tag(&mut self, tag: Tag, reply: &mut dyn Reply) {
-        self.transaction.has_replied |= tag != Tag::Empty && self.transaction.state == State::Implicit;
+    fn send_tag(&mut self, tag: CommandTag, reply: &mut dyn Reply) {
+        self.transaction.has_replied |=
+            tag != CommandTag::Empty && self.transaction.state == TransactionState::Implicit;
         reply.complete(tag);
     }
 
@@ -248,17 +249,17 @@ impl Session {
     }
 
     fn environment(&self) -> Environment {
-        self.link.environment(self.transaction.started, self.statement_start)
+        self.activity.environment(self.transaction.started, self.statement_start)
     }
 
     fn now(&self) -> Timestamp {
-        self.shared.engine.clock().now()
+        self.instance.engine.clock().now()
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
         self.unlisten(None);
-        self.shared.unregister(self.backend.pid);
+        self.instance.unregister(self.backend.pid);
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pgaq_values::{Error, Kind, Result};
 
 use super::alerts::check_channel;
-use super::{Charge, Memory};
+use super::{Charge, MemoryAccount};
 
 /// PostgreSQL's limit.
 const MAX_PAYLOAD_BYTES: usize = 7_999;
@@ -16,7 +16,7 @@ const OVERHEAD_BYTES: usize = 128;
 /// A channel and a payload.
 pub type Notify = (Arc<str>, Arc<str>);
 
-pub struct Outbox {
+pub struct PendingNotifies {
     in_order: Vec<Notify>,
     /// A repeat within one transaction is sent once.
     seen: BTreeSet<Notify>,
@@ -24,9 +24,9 @@ pub struct Outbox {
     charge: Charge,
 }
 
-impl Outbox {
-    pub fn new(memory: &Memory) -> Outbox {
-        Outbox { in_order: Vec::new(), seen: BTreeSet::new(), bytes: 0, charge: memory.nothing() }
+impl PendingNotifies {
+    pub fn new(memory: &MemoryAccount) -> PendingNotifies {
+        PendingNotifies { in_order: Vec::new(), seen: BTreeSet::new(), bytes: 0, charge: memory.nothing() }
     }
 
     pub fn push(&mut self, channel: &str, payload: &str) -> Result<()> {

@@ -7,10 +7,10 @@ use pgaq_query::{Environment, RowStream};
 use pgaq_storage::Snapshot;
 use pgaq_values::{Error, Formatting, Kind, Result, Rows, Value};
 
-use super::prepared::Action;
+use super::prepared::StatementAction;
 use super::settings::{self, Modes};
-use super::{Charge, Formats, Memory, Prepared, Session, weight};
-use crate::packages::{Context, Invocation, Progress, Receiver};
+use super::{Charge, Formats, MemoryAccount, PreparedStatement, Session, weight};
+use crate::packages::{CallContext, CallProgress, Invocation, Receiver};
 use crate::sql::Isolation;
 
 const MAX_PORTALS: usize = 1_000;
@@ -18,30 +18,30 @@ const MAX_PORTALS: usize = 1_000;
 const PORTAL_BYTES: usize = 8 << 10;
 
 pub struct Portal {
-    pub prepared: Arc<Prepared>,
+    pub prepared: Arc<PreparedStatement>,
     pub parameters: Vec<Value>,
     pub formats: Formats,
     /// It outlives its transaction, if that commits.
     pub hold: bool,
     /// The rows that it has given so far.
     pub position: usize,
-    source: Source,
+    source: PortalState,
     /// Its place in the order of opening.
     number: u64,
     charge: Option<Charge>,
 }
 
-enum Source {
+enum PortalState {
     Unstarted,
-    Call(Progress),
-    Batches(Box<Batches>),
+    Call(CallProgress),
+    Batches(Box<BatchedRows>),
     Done,
     /// A fetch failed. It stays open so that it can be closed.
     Failed,
 }
 
 /// Rows that come in batches of a size that the reader did not choose.
-struct Batches {
+struct BatchedRows {
     stream: Option<RowStream>,
     /// What is left of the latest batch.
     values: std::vec::IntoIter<Value>,
@@ -50,26 +50,26 @@ struct Batches {
     _charge: Option<Charge>,
 }
 
-/// What a routine's `Context` borrows from outside the session.
-struct Scope<E> {
+/// What a routine's `CallContext` borrows from outside the session.
+struct CallScope<E> {
     formatting: Formatting,
     read_only: bool,
     environment: E,
 }
 
 impl Portal {
-    pub fn new(prepared: Arc<Prepared>, parameters: Vec<Value>, formats: Formats) -> Portal {
-        let source = Source::Unstarted;
+    pub fn new(prepared: Arc<PreparedStatement>, parameters: Vec<Value>, formats: Formats) -> Portal {
+        let source = PortalState::Unstarted;
         Portal { prepared, parameters, formats, hold: false, position: 0, source, number: 0, charge: None }
     }
 
     pub fn is_done(&self) -> bool {
-        matches!(self.source, Source::Done)
+        matches!(self.source, PortalState::Done)
     }
 
     /// Also lets go of the parameters, which may share the connection's read buffer.
     pub fn set_done(&mut self) {
-        self.source = Source::Done;
+        self.source = PortalState::Done;
         self.parameters.clear();
         if let Some(charge) = &mut self.charge {
             charge.reduce(PORTAL_BYTES + self.prepared.uncharged_bytes());
@@ -78,19 +78,19 @@ impl Portal {
 
     /// Makes the literals that were lifted out of a call its parameters.
     pub fn take_literals(&mut self) {
-        if let Action::Inlined { call, literals } = &self.prepared.action {
+        if let StatementAction::Inlined { call, literals } = &self.prepared.action {
             (self.prepared, self.parameters) = (call.clone(), literals.clone());
         }
     }
 
     pub fn set_failed(&mut self) {
-        self.source = Source::Failed;
+        self.source = PortalState::Failed;
     }
 }
 
-impl Batches {
-    fn new(stream: Option<RowStream>, first: Rows, charge: Option<Charge>) -> Box<Batches> {
-        Box::new(Batches {
+impl BatchedRows {
+    fn new(stream: Option<RowStream>, first: Rows, charge: Option<Charge>) -> Box<BatchedRows> {
+        Box::new(BatchedRows {
             stream,
             width: first.width(),
             rows_left: first.len(),
@@ -100,7 +100,7 @@ impl Batches {
     }
 
     /// `None` at the end.
-    async fn next(&mut self, limit: usize, memory: &Memory) -> Result<Option<Rows>> {
+    async fn next(&mut self, limit: usize, memory: &MemoryAccount) -> Result<Option<Rows>> {
         if let Some(stream) = &mut self.stream {
             stream.check_access()?;
         }
@@ -109,7 +109,7 @@ impl Batches {
             match stream.next().await? {
                 Some(batch) if batch.len() > limit => {
                     let charge = memory.charge(weight(batch.values()))?;
-                    *self = *Batches::new(self.stream.take(), batch, Some(charge));
+                    *self = *BatchedRows::new(self.stream.take(), batch, Some(charge));
                 }
                 whole => return Ok(whole),
             }
@@ -125,20 +125,22 @@ impl Batches {
 impl Session {
     /// Fixes what a query will read. It has no effect on a portal that has started.
     pub(super) fn start(&mut self, portal: &mut Portal) -> Result<()> {
-        if !matches!(portal.source, Source::Unstarted) {
+        if !matches!(portal.source, PortalState::Unstarted) {
             return Ok(());
         }
         portal.source = match &portal.prepared.action {
-            Action::Call(_) => Source::Call(Progress::default()),
-            Action::Query(plan) => {
+            StatementAction::Call(_) => PortalState::Call(CallProgress::default()),
+            StatementAction::Query(plan) => {
                 let (_, modes) = self.backend.settings.lock().begin_query();
                 self.fix_snapshot(modes);
                 let view = || self.engine.view(self.snapshot());
                 let is_binary = |column| portal.formats.is_binary(column);
                 let stream = plan.run_for_formats(is_binary, view, &portal.parameters, &self.environment())?;
-                Source::Batches(Batches::new(Some(stream), Rows::default(), None))
+                PortalState::Batches(BatchedRows::new(Some(stream), Rows::default(), None))
             }
-            Action::Show { name, .. } => Source::Batches(Batches::new(None, self.show(name.as_deref())?, None)),
+            StatementAction::Show { name, .. } => {
+                PortalState::Batches(BatchedRows::new(None, self.show(name.as_deref())?, None))
+            }
             _ => {
                 let message = "this portal is not a query's, so there is nothing to fetch from it";
                 return Err(Error::new(Kind::ObjectNotInPrerequisiteState, message));
@@ -171,16 +173,16 @@ impl Session {
     ) -> Result<Rows> {
         self.start(portal)?;
         let (rows, is_done) = match (&mut portal.source, &portal.prepared.action) {
-            (Source::Call(progress), Action::Call(call)) => {
+            (PortalState::Call(progress), StatementAction::Call(call)) => {
                 let scope = self.begin_call()?;
                 let mut context = self.context(&scope, receiver.map(|receiver| receiver as Receiver<'_>), in_block);
                 (call.fetch(progress, &portal.parameters, limit, &mut context).await?, progress.is_done())
             }
-            (Source::Batches(batches), _) => {
+            (PortalState::Batches(batches), _) => {
                 let rows = Box::pin(batches.next(limit.unwrap_or(usize::MAX), &self.backend.memory)).await?;
                 rows.map_or((Rows::default(), true), |rows| (rows, false))
             }
-            (Source::Failed, _) => {
+            (PortalState::Failed, _) => {
                 let message = "this cursor cannot be read any further, because a fetch from it has failed";
                 return Err(Error::new(Kind::ObjectNotInPrerequisiteState, message));
             }
@@ -205,23 +207,23 @@ impl Session {
         invocation.invoke(&mut self.context(&scope, Some(receiver), true), arguments).await
     }
 
-    fn begin_call(&mut self) -> Result<Scope<impl Fn() -> Environment + Sync + use<>>> {
+    fn begin_call(&mut self) -> Result<CallScope<impl Fn() -> Environment + Sync + use<>>> {
         self.transaction.charge.cover(self.engine.held_bytes())?;
         let (formatting, modes) = self.backend.settings.lock().begin_query();
         self.fix_snapshot(modes);
-        let (link, began, now) = (self.link.clone(), self.transaction.started, self.statement_start);
-        Ok(Scope { formatting, read_only: modes.read_only, environment: move || link.environment(began, now) })
+        let (activity, began, now) = (self.activity.clone(), self.transaction.started, self.statement_start);
+        Ok(CallScope { formatting, read_only: modes.read_only, environment: move || activity.environment(began, now) })
     }
 
     fn context<'a>(
         &'a mut self,
-        scope: &'a Scope<impl Fn() -> Environment + Sync>,
+        scope: &'a CallScope<impl Fn() -> Environment + Sync>,
         receiver: Option<Receiver<'a>>,
         in_block: bool,
-    ) -> Context<'a> {
-        Context {
+    ) -> CallContext<'a> {
+        CallContext {
             session: &mut self.engine,
-            queries: &self.shared.queries,
+            queries: &self.instance.queries,
             user: &self.backend.user,
             formatting: &scope.formatting,
             read_only: scope.read_only,
@@ -236,12 +238,12 @@ impl Session {
 
     fn fix_snapshot(&mut self, modes: Modes) {
         if modes.isolation == Isolation::RepeatableRead && self.transaction.snapshot.is_none() {
-            self.transaction.snapshot = Some(self.shared.engine.snapshot());
+            self.transaction.snapshot = Some(self.instance.engine.snapshot());
         }
     }
 
     fn snapshot(&self) -> Snapshot {
-        self.transaction.snapshot.clone().unwrap_or_else(|| self.shared.engine.snapshot())
+        self.transaction.snapshot.clone().unwrap_or_else(|| self.instance.engine.snapshot())
     }
 
     fn show(&self, name: Option<&str>) -> Result<Rows> {
@@ -268,7 +270,7 @@ pub struct Portals {
 }
 
 impl Portals {
-    pub fn open(&mut self, name: &str, mut portal: Portal, memory: &Memory) -> Result<()> {
+    pub fn open(&mut self, name: &str, mut portal: Portal, memory: &MemoryAccount) -> Result<()> {
         let parameter_bytes = weight(&portal.parameters);
         if name.is_empty() {
             portal.charge = memory.charge_if_large(parameter_bytes)?;

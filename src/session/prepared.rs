@@ -9,22 +9,24 @@ use pgaq_values::limits::MAX_COLUMNS;
 use pgaq_values::{Column, Error, Kind, Result, Type, Value};
 use sqlparser::ast;
 
-use super::aside::{aside_if, is_long};
+use super::aside::{block_in_place_if, is_long};
 use super::{Charge, Session, settings, weight};
-use crate::packages::Call;
-use crate::sql::{self, Argument, Command, CopyOptions, Cursor, Fetch, Shape, Statement};
+use crate::packages::RoutineCall;
+use crate::sql::{
+    self, CallTemplate, CopyOptions, CursorDeclaration, ExecuteArgument, FetchStatement, SqlCommand, Statement,
+};
 
 /// What a token takes while its statement is parsed and bound, and from then on. Both are measured on long lists.
 const PARSING_TOKEN_BYTES: usize = 1000;
 const BOUND_TOKEN_BYTES: usize = 256;
 
-pub struct Prepared {
+pub struct PreparedStatement {
     pub(super) text: String,
     /// As the client gave them, with `Unknown` where it left a type open.
     pub(super) declared: Vec<Type>,
     parameters: Vec<Type>,
     was_described: AtomicBool,
-    pub(super) action: Action,
+    pub(super) action: StatementAction,
     /// About how much memory it takes.
     bytes: usize,
     /// A large statement pays for itself. A small one is paid for by whatever keeps it beyond its run.
@@ -32,12 +34,12 @@ pub struct Prepared {
 }
 
 #[expect(clippy::large_enum_variant, reason = "it only lives inside a Prepared, and calls are the common case")]
-pub(super) enum Action {
+pub(super) enum StatementAction {
     Empty,
     /// Part of a PL/SQL block, or all of one.
     Piece,
-    Command(Command),
-    Call(Call),
+    Command(SqlCommand),
+    Call(RoutineCall),
     Query(Plan),
     Show {
         name: Option<String>,
@@ -45,35 +47,35 @@ pub(super) enum Action {
     },
     /// A call whose literals were lifted out of its text.
     Inlined {
-        call: Arc<Prepared>,
+        call: Arc<PreparedStatement>,
         literals: Vec<Value>,
     },
     Prepare {
         name: String,
-        body: Arc<Prepared>,
+        body: Arc<PreparedStatement>,
     },
     Execute {
         name: String,
-        arguments: Vec<Operand>,
+        arguments: Vec<ExecuteOperand>,
     },
     Declare {
-        cursor: Cursor,
-        query: Arc<Prepared>,
+        cursor: CursorDeclaration,
+        query: Arc<PreparedStatement>,
     },
-    Fetch(Fetch),
+    Fetch(FetchStatement),
     Copy {
-        query: Arc<Prepared>,
+        query: Arc<PreparedStatement>,
         options: CopyOptions,
     },
 }
 
 /// An argument of EXECUTE.
-pub(super) enum Operand {
+pub(super) enum ExecuteOperand {
     Literal(Value),
-    Computed(Arc<Prepared>),
+    Computed(Arc<PreparedStatement>),
 }
 
-impl Prepared {
+impl PreparedStatement {
     pub(super) fn bytes(&self) -> usize {
         self.bytes
     }
@@ -95,7 +97,7 @@ impl Prepared {
     /// The type by which a parameter in binary format is read. Nothing is inferred for a block, so there an undeclared
     /// one is bytes, unless the client has been told that it is text.
     pub fn binary_type(&self, index: usize) -> Type {
-        let is_untyped = matches!(self.action, Action::Piece) && self.text_type(index) == Type::Unknown;
+        let is_untyped = matches!(self.action, StatementAction::Piece) && self.text_type(index) == Type::Unknown;
         if is_untyped && !self.was_described.load(Ordering::Relaxed) { Type::Bytea } else { self.parameters[index] }
     }
 
@@ -103,8 +105,8 @@ impl Prepared {
     /// an untyped payload is not read as bytea.
     pub fn text_type(&self, index: usize) -> Type {
         match &self.action {
-            Action::Query(_) => self.parameters[index],
-            Action::Declare { query, .. } | Action::Copy { query, .. } => query.text_type(index),
+            StatementAction::Query(_) => self.parameters[index],
+            StatementAction::Declare { query, .. } | StatementAction::Copy { query, .. } => query.text_type(index),
             _ => self.declared.get(index).copied().unwrap_or(Type::Unknown),
         }
     }
@@ -112,17 +114,17 @@ impl Prepared {
     /// The columns of the rows that it makes itself.
     pub fn columns(&self) -> Option<&[Column]> {
         match &self.action {
-            Action::Call(call) => call.columns(),
-            Action::Query(plan) => Some(plan.columns()),
-            Action::Show { columns, .. } => Some(columns),
+            StatementAction::Call(call) => call.columns(),
+            StatementAction::Query(plan) => Some(plan.columns()),
+            StatementAction::Show { columns, .. } => Some(columns),
             _ => None,
         }
     }
 
     pub(super) fn runs_in_failed_transaction(&self) -> bool {
         match &self.action {
-            Action::Empty | Action::Piece => true,
-            Action::Command(command) => command.ends_failure(),
+            StatementAction::Empty | StatementAction::Piece => true,
+            StatementAction::Command(command) => command.ends_failure(),
             _ => false,
         }
     }
@@ -134,26 +136,34 @@ impl Session {
         &self,
         text: &str,
         declared: &[Type],
-        action: Action,
+        action: StatementAction,
         tokens: usize,
-    ) -> Result<Arc<Prepared>> {
+    ) -> Result<Arc<PreparedStatement>> {
         let mut parameters = match &action {
-            Action::Call(call) => call.parameters(),
-            Action::Query(plan) => plan.parameters(),
-            Action::Declare { query, .. } | Action::Copy { query, .. } => query.parameters(),
+            StatementAction::Call(call) => call.parameters(),
+            StatementAction::Query(plan) => plan.parameters(),
+            StatementAction::Declare { query, .. } | StatementAction::Copy { query, .. } => query.parameters(),
             _ => &[],
         }
         .to_vec();
         let unused = declared.iter().skip(parameters.len());
         parameters.extend(unused.map(|&ty| if ty == Type::Unknown { Type::Text } else { ty }));
         let mut bytes =
-            size_of::<Prepared>() + 2 * (text.len() + size_of_val(&*parameters)) + tokens * BOUND_TOKEN_BYTES;
-        if let Action::Inlined { call, literals } = &action {
+            size_of::<PreparedStatement>() + 2 * (text.len() + size_of_val(&*parameters)) + tokens * BOUND_TOKEN_BYTES;
+        if let StatementAction::Inlined { call, literals } = &action {
             bytes += call.uncharged_bytes() + weight(literals);
         }
         let charge = self.memory().charge_if_large(bytes)?;
         let (text, declared) = (text.to_owned(), declared.to_vec());
-        Ok(Arc::new(Prepared { text, declared, parameters, was_described: false.into(), action, bytes, charge }))
+        Ok(Arc::new(PreparedStatement {
+            text,
+            declared,
+            parameters,
+            was_described: false.into(),
+            action,
+            bytes,
+            charge,
+        }))
     }
 
     /// Parses a statement and hands it to `bind` with its number of tokens, if there is memory for both.
@@ -164,7 +174,7 @@ impl Session {
         bind: impl FnOnce(Statement, usize) -> Result<T>,
     ) -> Result<T> {
         let statement = &text[range.clone()];
-        aside_if(is_long(statement), || {
+        block_in_place_if(is_long(statement), || {
             let tokens = sql::count_tokens(statement)?;
             // A short statement is done with before its thread takes another connection's.
             let bytes = if is_long(statement) { tokens * PARSING_TOKEN_BYTES + 3 * statement.len() } else { 0 };
@@ -174,15 +184,17 @@ impl Session {
     }
 
     /// Prepares the one statement, or none, that `text` holds from `start` on.
-    pub(super) fn prepare(&mut self, text: &str, start: usize, declared: &[Type]) -> Result<Arc<Prepared>> {
+    pub(super) fn prepare(&mut self, text: &str, start: usize, declared: &[Type]) -> Result<Arc<PreparedStatement>> {
         let mut statements = sql::split(text, start);
-        let Some(statement) = statements.next() else { return self.prepared(text, declared, Action::Empty, 0) };
+        let Some(statement) = statements.next() else {
+            return self.prepared(text, declared, StatementAction::Empty, 0);
+        };
         if statements.next().is_some() {
             return Err(Error::syntax("cannot insert multiple commands into a prepared statement"));
         }
         Ok(match self.prepare_range(text, statement, declared)? {
             (prepared, literals) if literals.is_empty() => prepared,
-            (call, literals) => self.prepared(text, declared, Action::Inlined { call, literals }, 0)?,
+            (call, literals) => self.prepared(text, declared, StatementAction::Inlined { call, literals }, 0)?,
         })
     }
 
@@ -192,18 +204,18 @@ impl Session {
         text: &str,
         range: Range<usize>,
         declared: &[Type],
-    ) -> Result<(Arc<Prepared>, Vec<Value>)> {
-        self.statements.cache.validate(self.settings().formatting, self.shared.engine.catalog_version());
+    ) -> Result<(Arc<PreparedStatement>, Vec<Value>)> {
+        self.statements.cache.validate(self.settings().formatting, self.instance.engine.catalog_version());
         let statement = &text[range.clone()];
         if let Some(prepared) = self.statements.cache.get(statement, declared) {
             return Ok((prepared, Vec::new()));
         }
         if declared.is_empty() {
-            let inlined = self.shape.lift(statement).and_then(|literals| {
-                let cached = self.statements.cache.get(&self.shape.text, &self.shape.types);
-                Some((cached.or_else(|| self.bind_shape())?, literals))
+            let inlined = self.template.lift(statement).and_then(|literals| {
+                let cached = self.statements.cache.get(&self.template.text, &self.template.types);
+                Some((cached.or_else(|| self.bind_template())?, literals))
             });
-            self.shape.trim();
+            self.template.trim();
             if let Some(inlined) = inlined {
                 return Ok(inlined);
             }
@@ -213,7 +225,7 @@ impl Session {
         })?;
         let prepared = self.prepared(statement, declared, action, tokens)?;
         // A password is not kept.
-        if !matches!(prepared.action, Action::Command(Command::Role(_))) {
+        if !matches!(prepared.action, StatementAction::Command(SqlCommand::Role(_))) {
             self.statements.cache.insert(&prepared);
         }
         Ok((prepared, Vec::new()))
@@ -223,85 +235,93 @@ impl Session {
     pub(super) fn check_syntax(&mut self, text: &str, range: Range<usize>) -> Result<()> {
         let (statement, cache) = (&text[range.clone()], &self.statements.cache);
         let is_known = cache.get(statement, &[]).is_some()
-            || (self.shape.lift(statement).is_some() && cache.get(&self.shape.text, &self.shape.types).is_some());
-        self.shape.trim();
+            || (self.template.lift(statement).is_some()
+                && cache.get(&self.template.text, &self.template.types).is_some());
+        self.template.trim();
         if is_known { Ok(()) } else { self.parse_then(text, range, |_, _| Ok(())) }
     }
 
-    /// Binds the latest shape. If that fails, the statement is bound as written, so that its error speaks of its text.
-    fn bind_shape(&mut self) -> Option<Arc<Prepared>> {
-        let Shape { text, types } = &self.shape;
+    /// Binds the latest template. If that fails, the statement is bound as written, so that its error speaks of its text.
+    fn bind_template(&mut self) -> Option<Arc<PreparedStatement>> {
+        let CallTemplate { text, types } = &self.template;
         let bound = self.parse_then(text, 0..text.len(), |parsed, tokens| match parsed {
             Statement::Sql(tree) => Ok(self.bind_call(&tree, types)?.zip(Some(tokens))),
             _ => Ok(None),
         });
         let (call, tokens) = bound.ok()??;
-        let prepared = self.prepared(text, types, Action::Call(call), tokens).ok()?;
+        let prepared = self.prepared(text, types, StatementAction::Call(call), tokens).ok()?;
         self.statements.cache.insert(&prepared);
         Some(prepared)
     }
 
-    fn bind_statement(&self, statement: Statement, text: &str, declared: &[Type], tokens: usize) -> Result<Action> {
+    fn bind_statement(
+        &self,
+        statement: Statement,
+        text: &str,
+        declared: &[Type],
+        tokens: usize,
+    ) -> Result<StatementAction> {
         if !matches!(statement, Statement::Command(_)) {
             self.check_not_failed()?;
         }
         Ok(match statement {
             Statement::Sql(tree) => self.bind_tree(&tree, declared)?,
-            Statement::Command(command) => Action::Command(command),
+            Statement::Command(command) => StatementAction::Command(command),
             Statement::Show(name) => show(name),
-            Statement::Prepare { name, types, body } => {
-                Action::Prepare { name, body: self.prepared(text, &types, self.bind_tree(&body, &types)?, tokens)? }
-            }
+            Statement::Prepare { name, types, body } => StatementAction::Prepare {
+                name,
+                body: self.prepared(text, &types, self.bind_tree(&body, &types)?, tokens)?,
+            },
             Statement::Execute { name, arguments } => {
                 let mut operands = Vec::with_capacity(arguments.len());
                 for argument in arguments {
                     operands.push(match argument {
-                        Argument::Literal(value) => Operand::Literal(value),
-                        Argument::Computed(tree) => Operand::Computed(self.bind_operand(&tree)?),
+                        ExecuteArgument::Literal(value) => ExecuteOperand::Literal(value),
+                        ExecuteArgument::Computed(tree) => ExecuteOperand::Computed(self.bind_operand(&tree)?),
                     });
                 }
-                Action::Execute { name, arguments: operands }
+                StatementAction::Execute { name, arguments: operands }
             }
             Statement::Declare { cursor, query } => {
-                Action::Declare { cursor, query: self.bind_rows(&query, declared, tokens)? }
+                StatementAction::Declare { cursor, query: self.bind_rows(&query, declared, tokens)? }
             }
-            Statement::Fetch(fetch) => Action::Fetch(fetch),
+            Statement::Fetch(fetch) => StatementAction::Fetch(fetch),
             Statement::Copy { query, options } => {
-                Action::Copy { query: self.bind_rows(&query, declared, tokens)?, options }
+                StatementAction::Copy { query: self.bind_rows(&query, declared, tokens)?, options }
             }
             Statement::Refused(refusal) => return Err(refusal),
         })
     }
 
-    fn bind_tree(&self, tree: &ast::Statement, declared: &[Type]) -> Result<Action> {
+    fn bind_tree(&self, tree: &ast::Statement, declared: &[Type]) -> Result<StatementAction> {
         let call = self.bind_call(tree, declared)?;
-        call.map_or_else(|| self.plan(tree, declared), |call| Ok(Action::Call(call)))
+        call.map_or_else(|| self.plan(tree, declared), |call| Ok(StatementAction::Call(call)))
     }
 
-    fn bind_call(&self, tree: &ast::Statement, declared: &[Type]) -> Result<Option<Call>> {
-        let (link, began, now) = (&self.link, self.transaction.started, self.statement_start);
-        let call = Call::bind(tree, declared, &self.shared.queries, &|| link.environment(began, now))?;
-        check_width(call.as_ref().and_then(Call::columns).unwrap_or_default())?;
+    fn bind_call(&self, tree: &ast::Statement, declared: &[Type]) -> Result<Option<RoutineCall>> {
+        let (activity, began, now) = (&self.activity, self.transaction.started, self.statement_start);
+        let call = RoutineCall::bind(tree, declared, &self.instance.queries, &|| activity.environment(began, now))?;
+        check_width(call.as_ref().and_then(RoutineCall::columns).unwrap_or_default())?;
         Ok(call)
     }
 
-    fn plan(&self, tree: &ast::Statement, declared: &[Type]) -> Result<Action> {
+    fn plan(&self, tree: &ast::Statement, declared: &[Type]) -> Result<StatementAction> {
         let ast::Statement::Query(query) = tree else {
             return Err(Error::unsupported("this statement is not supported", "Use SELECT, or CALL a routine."));
         };
-        let plan = self.shared.queries.plan(query, declared, &self.environment())?;
+        let plan = self.instance.queries.plan(query, declared, &self.environment())?;
         check_width(plan.columns())?;
-        Ok(Action::Query(plan))
+        Ok(StatementAction::Query(plan))
     }
 
-    fn bind_operand(&self, tree: &ast::Statement) -> Result<Arc<Prepared>> {
+    fn bind_operand(&self, tree: &ast::Statement) -> Result<Arc<PreparedStatement>> {
         let operand = self.prepared("", &[], self.plan(tree, &[])?, 0)?;
         check_no_parameters(&operand)?;
         Ok(operand)
     }
 
     /// Binds the query of a cursor or of COPY.
-    fn bind_rows(&self, tree: &ast::Statement, declared: &[Type], tokens: usize) -> Result<Arc<Prepared>> {
+    fn bind_rows(&self, tree: &ast::Statement, declared: &[Type], tokens: usize) -> Result<Arc<PreparedStatement>> {
         let query = self.prepared("", declared, self.bind_tree(tree, declared)?, tokens)?;
         match query.columns() {
             Some(_) => Ok(query),
@@ -311,7 +331,7 @@ impl Session {
 }
 
 /// For a statement that came with no way to bind values.
-pub(super) fn check_no_parameters(prepared: &Prepared) -> Result<()> {
+pub(super) fn check_no_parameters(prepared: &PreparedStatement) -> Result<()> {
     match prepared.parameters.len() {
         0 => Ok(()),
         highest => Err(Error::no_parameter(highest)),
@@ -325,10 +345,10 @@ fn check_width(columns: &[Column]) -> Result<()> {
     Ok(())
 }
 
-fn show(name: Option<String>) -> Action {
+fn show(name: Option<String>) -> StatementAction {
     let columns = match &name {
         Some(name) => vec![Column::new(settings::display_name(name), Type::Text)],
         None => ["name", "setting", "description"].map(|name| Column::new(name, Type::Text)).into(),
     };
-    Action::Show { name, columns }
+    StatementAction::Show { name, columns }
 }

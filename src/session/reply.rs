@@ -4,7 +4,7 @@ use futures::future::BoxFuture;
 use pgaq_values::{Column, Formatting, Notice, Result, Rows, Value};
 use smallvec::SmallVec;
 
-use super::Encoding;
+use super::ClientEncoding;
 
 /// Which values are in binary format. No entry means that none is, and a single entry holds for all.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +25,7 @@ impl Formats {
 }
 
 /// How the values of a result are to be written.
-pub struct Layout<'a> {
+pub struct RowLayout<'a> {
     pub columns: &'a [Column],
     pub formats: &'a Formats,
     pub formatting: &'a Formatting,
@@ -33,7 +33,7 @@ pub struct Layout<'a> {
 
 /// How a statement ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tag {
+pub enum CommandTag {
     /// There was no statement, or only a piece of a block.
     Empty,
     /// It reached the row limit of its Execute.
@@ -45,7 +45,7 @@ pub enum Tag {
 
 /// The transaction status that a client is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
+pub enum TransactionStatus {
     Idle,
     InTransaction,
     Failed,
@@ -53,11 +53,11 @@ pub enum Status {
 
 /// A buffer of replies. None of them reaches the client until the round trip ends or `send_buffered` is called.
 pub trait Reply: Send {
-    fn set_encoding(&mut self, encoding: Encoding);
+    fn set_encoding(&mut self, encoding: ClientEncoding);
     fn notice(&mut self, notice: &Notice);
     fn columns(&mut self, columns: &[Column], formats: &Formats);
     /// Fails if `rows` would, or if there is no memory for them. A dequeue asks before it is past undoing.
-    fn reserve(&mut self, _values: &[Value], _layout: &Layout<'_>) -> Result<()> {
+    fn reserve(&mut self, _values: &[Value], _layout: &RowLayout<'_>) -> Result<()> {
         Ok(())
     }
     /// Fails if there is no memory to keep what is buffered until a commit.
@@ -68,7 +68,7 @@ pub trait Reply: Send {
     fn copy_begin(&mut self, columns: usize);
     fn copy_line(&mut self, line: &str) -> Result<()>;
     fn copy_end(&mut self);
-    fn complete(&mut self, tag: Tag);
+    fn complete(&mut self, tag: CommandTag);
     fn buffered_bytes(&self) -> usize;
     /// Waits for the client to take what is buffered, or for the statement to be interrupted.
     fn send_buffered(&mut self) -> BoxFuture<'_, Result<()>>;

@@ -6,9 +6,9 @@ use pgaq_storage::RoleOptions;
 use pgaq_values::limits::MAX_IDENTIFIER_BYTES;
 use pgaq_values::{Error, Kind, Notice, Result};
 
-use super::transaction::State;
-use super::{Session, aside_if, scram};
-use crate::sql::{Password, RoleChange, RoleCommand};
+use super::transaction::TransactionState;
+use super::{Session, block_in_place_if, scram};
+use crate::sql::{Password, RoleAttributes, RoleCommand};
 
 /// PostgreSQL's limit.
 const MAX_PASSWORD_BYTES: usize = 1024;
@@ -35,31 +35,31 @@ impl Session {
             }
             RoleCommand::Drop { names, if_exists } => self.drop_roles(names, *if_exists).await?,
         }
-        if self.transaction.state == State::Explicit {
+        if self.transaction.state == TransactionState::Explicit {
             self.notices.push(Notice::new(format!("{tag} has taken effect, and a rollback will not undo it")));
         }
         Ok(tag)
     }
 
     async fn drop_roles(&mut self, names: &[String], if_exists: bool) -> Result<()> {
-        let is_missing = |name: &&String| self.shared.engine.access(name).is_none();
+        let is_missing = |name: &&String| self.instance.engine.access(name).is_none();
         let (missing, present): (Vec<_>, Vec<_>) = BTreeSet::from_iter(names).into_iter().partition(is_missing);
         // A misspelt name comes first, so that it fails the statement before any role is dropped.
         for name in missing.iter().filter(|_| !if_exists).chain(&present) {
             self.engine.drop_role(name).await?;
-            self.shared.end_sessions_of_dropped_roles();
+            self.instance.end_sessions_of_dropped_roles();
         }
         let skipped = missing.iter().map(|name| Notice::new(format!("role \"{name}\" does not exist, skipping")));
         self.notices.extend(skipped);
         Ok(())
     }
 
-    fn role_options(&mut self, change: &RoleChange) -> Result<RoleOptions> {
+    fn role_options(&mut self, change: &RoleAttributes) -> Result<RoleOptions> {
         let verifier = match &change.password {
             None => None,
             Some(None) => Some(None),
             Some(Some(Password(password))) => {
-                let verifier = aside_if(true, || verifier(password))?;
+                let verifier = block_in_place_if(true, || verifier(password))?;
                 if verifier.is_none() {
                     self.notices.push(Notice::new("empty string is not a valid password, clearing password"));
                 }

@@ -16,17 +16,17 @@ const SALT_BYTES: usize = 16;
 const KEY_BYTES: usize = 32;
 
 /// Whom a client says it is. A user who does not exist, or has no password, gets a secret that nothing matches.
-pub struct Claim {
-    /// With the verifier that the role had when the claim was made.
+pub struct LoginAttempt {
+    /// With the verifier that the role had when the attempt began.
     role: Option<(Access, String)>,
     decoy_salt: Vec<u8>,
 }
 
-impl Claim {
-    pub fn new(engine: &Engine, user: &str) -> Claim {
+impl LoginAttempt {
+    pub fn new(engine: &Engine, user: &str) -> LoginAttempt {
         let role = engine.access(user).and_then(|access| Some((access.clone(), access.role()?.verifier.clone()?)));
         // The salt is as steady as a real user's, so the exchange does not tell the two apart.
-        Claim { role, decoy_salt: sign(engine.secret(), user.as_bytes())[..SALT_BYTES].to_vec() }
+        LoginAttempt { role, decoy_salt: sign(engine.secret(), user.as_bytes())[..SALT_BYTES].to_vec() }
     }
 
     pub fn secret(&self) -> ScramSecret {

@@ -12,31 +12,31 @@ use pgaq_values::{Error, Kind, Result};
 use super::Client;
 use super::alerts::Alerts;
 use super::backend::Backend;
-use super::memory::{Budget, Memory};
-use super::scram::Claim;
-use crate::{Limits, packages, plsql};
+use super::memory::{MemoryAccount, MemoryBudget};
+use super::scram::LoginAttempt;
+use crate::{ServerLimits, packages, plsql};
 
-pub struct Shared {
+pub struct Instance {
     pub(super) engine: Engine,
     pub(super) queries: Queries,
     pub(super) alerts: Arc<Alerts>,
     pub(super) blocks: plsql::Runtime,
-    pub(super) limits: Limits,
-    budget: Arc<Budget>,
+    pub(super) limits: ServerLimits,
+    budget: Arc<MemoryBudget>,
     backends: Mutex<BTreeMap<i32, Arc<Backend>>>,
     last_pid: AtomicU32,
 }
 
-impl Shared {
-    pub fn new(engine: Engine, limits: Limits) -> Result<Shared> {
+impl Instance {
+    pub fn new(engine: Engine, limits: ServerLimits) -> Result<Instance> {
         let alerts = Arc::new(Alerts::default());
         engine.observe(alerts.clone());
-        Ok(Shared {
+        Ok(Instance {
             queries: Queries::new(engine.clone(), packages::routine_infos(), limits.query_memory_bytes)?,
             engine,
             alerts,
             blocks: plsql::Runtime::default(),
-            budget: Budget::new(limits.session_memory_bytes, limits.stall_time),
+            budget: MemoryBudget::new(limits.session_memory_bytes, limits.stall_time),
             limits,
             backends: Mutex::default(),
             last_pid: AtomicU32::new(0),
@@ -47,7 +47,7 @@ impl Shared {
         &self.engine
     }
 
-    pub fn limits(&self) -> &Limits {
+    pub fn limits(&self) -> &ServerLimits {
         &self.limits
     }
 
@@ -60,8 +60,8 @@ impl Shared {
     }
 
     /// A new connection's share of the memory budget.
-    pub fn memory(&self) -> Memory {
-        Memory::new(&self.budget)
+    pub fn memory(&self) -> MemoryAccount {
+        MemoryAccount::new(&self.budget)
     }
 
     /// What connections hold of the memory budget.
@@ -71,7 +71,7 @@ impl Shared {
 
     /// Blocks for milliseconds, as long for an unknown user as for a known one.
     pub fn check_password(&self, user: &str, password: &str) -> Option<Access> {
-        Claim::new(&self.engine, user).check_password(password)
+        LoginAttempt::new(&self.engine, user).check_password(password)
     }
 
     /// Serves a CancelRequest. Like PostgreSQL, it does not say whether the key was right.

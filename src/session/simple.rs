@@ -4,12 +4,12 @@ use std::pin::pin;
 
 use pgaq_values::Result;
 
-use super::execute::Demand;
+use super::execute::RowRequest;
 use super::portal::Portal;
 use super::prepared::check_no_parameters;
-use super::{Formats, Reply, Session, Tag};
+use super::{CommandTag, Formats, Reply, Session};
 use crate::sql;
-use crate::sql::block::{Part, Step};
+use crate::sql::block::{ScriptPart, ScriptStep};
 
 impl Session {
     /// As in PostgreSQL, the last statement gets its tag only after the commit, or else the commit's error.
@@ -26,27 +26,30 @@ impl Session {
             Some(parts) => Box::pin(self.run_parts(text, parts, &mut last_tag, reply)).await?,
         }
         self.end_implicit().await?;
-        reply.complete(last_tag.unwrap_or(Tag::Empty));
+        reply.complete(last_tag.unwrap_or(CommandTag::Empty));
         Ok(())
     }
 
     async fn run_parts(
         &mut self,
         text: &str,
-        parts: Vec<Part<'_>>,
-        last_tag: &mut Option<Tag>,
+        parts: Vec<ScriptPart<'_>>,
+        last_tag: &mut Option<CommandTag>,
         reply: &mut dyn Reply,
     ) -> Result<()> {
-        let is_grouped =
-            parts.iter().filter(|part| matches!(part, Part::Sql { .. } | Part::Step(Step::Run { .. }))).count() > 1;
+        let is_grouped = parts
+            .iter()
+            .filter(|part| matches!(part, ScriptPart::Sql { .. } | ScriptPart::Step(ScriptStep::Run { .. })))
+            .count()
+            > 1;
         for part in parts {
             match part {
-                Part::Sql { text: stretch, offset } => {
+                ScriptPart::Sql { text: stretch, offset } => {
                     self.run_statements(&text[..offset + stretch.len()], offset, is_grouped, last_tag, reply).await?;
                 }
-                Part::Step(step) => {
+                ScriptPart::Step(step) => {
                     // A SQL*Plus line has no tag of its own, so it leaves the last one waiting for the commit.
-                    if matches!(step, Step::Run { .. }) {
+                    if matches!(step, ScriptStep::Run { .. }) {
                         self.send_earlier_tag(last_tag, reply).await?;
                     }
                     if let Some(tag) = self.run_timed_step(step, reply).await? {
@@ -66,7 +69,7 @@ impl Session {
         text: &str,
         start: usize,
         mut is_grouped: bool,
-        last_tag: &mut Option<Tag>,
+        last_tag: &mut Option<CommandTag>,
         reply: &mut dyn Reply,
     ) -> Result<()> {
         let statements = sql::split(text, start);
@@ -86,23 +89,27 @@ impl Session {
                 check_no_parameters(&prepared)?;
             }
             let mut portal = Portal::new(prepared, literals, Formats::default());
-            *last_tag = Some(self.run_portal(&mut portal, Demand::Query, reply).await?);
+            *last_tag = Some(self.run_portal(&mut portal, RowRequest::Query, reply).await?);
         }
         Ok(())
     }
 
     #[inline]
-    async fn send_earlier_tag(&mut self, tag: &mut Option<Tag>, reply: &mut dyn Reply) -> Result<()> {
+    async fn send_earlier_tag(&mut self, tag: &mut Option<CommandTag>, reply: &mut dyn Reply) -> Result<()> {
         let Some(tag) = tag.take() else { return Ok(()) };
         self.send_tag(tag, reply);
         tokio::task::consume_budget().await;
         self.make_room(reply).await
     }
 
-    pub(super) async fn run_timed_step(&mut self, step: Step, reply: &mut dyn Reply) -> Result<Option<Tag>> {
+    pub(super) async fn run_timed_step(
+        &mut self,
+        step: ScriptStep,
+        reply: &mut dyn Reply,
+    ) -> Result<Option<CommandTag>> {
         let timeout = self.admit(reply)?;
         let outcome = timeout.run(pin!(self.run_step(step, reply))).await;
         self.send_notices(reply);
-        outcome.map(|tag| tag.map(Tag::Plain))
+        outcome.map(|tag| tag.map(CommandTag::Plain))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use pgaq_values::{Error, Formatting, Kind, Result, Type};
 
-use super::{Charge, Memory, Prepared};
+use super::{Charge, MemoryAccount, PreparedStatement};
 
 const MAX_NAMED: usize = 10_000;
 const MAX_CACHED: usize = 64;
@@ -13,15 +13,15 @@ const MAX_CACHED_TEXT_BYTES: usize = 128 << 10;
 
 /// The protocol's Parse and SQL's PREPARE share these names. The unnamed statement is called `""`.
 pub struct Statements {
-    unnamed: Option<Arc<Prepared>>,
-    named: HashMap<String, (Arc<Prepared>, Charge)>,
-    memory: Memory,
-    pub cache: Cache,
+    unnamed: Option<Arc<PreparedStatement>>,
+    named: HashMap<String, (Arc<PreparedStatement>, Charge)>,
+    memory: MemoryAccount,
+    pub cache: StatementCache,
 }
 
 impl Statements {
-    pub fn new(memory: &Memory) -> Statements {
-        let cache = Cache {
+    pub fn new(memory: &MemoryAccount) -> Statements {
+        let cache = StatementCache {
             by_text: HashMap::default(),
             text_bytes: 0,
             memory: memory.clone(),
@@ -30,12 +30,12 @@ impl Statements {
         Statements { unnamed: None, named: HashMap::default(), memory: memory.clone(), cache }
     }
 
-    pub fn get(&self, name: &str) -> Result<&Arc<Prepared>> {
+    pub fn get(&self, name: &str) -> Result<&Arc<PreparedStatement>> {
         let found = if name.is_empty() { self.unnamed.as_ref() } else { self.named.get(name).map(|(found, _)| found) };
         found.ok_or_else(|| missing(name))
     }
 
-    pub fn insert(&mut self, name: &str, prepared: Arc<Prepared>) -> Result<()> {
+    pub fn insert(&mut self, name: &str, prepared: Arc<PreparedStatement>) -> Result<()> {
         if name.is_empty() {
             self.unnamed = Some(prepared);
             return Ok(());
@@ -83,15 +83,15 @@ fn missing(name: &str) -> Error {
 }
 
 /// An application repeats a few statements, so a full cache is simply emptied.
-pub struct Cache {
-    by_text: HashMap<String, (Arc<Prepared>, Charge)>,
+pub struct StatementCache {
+    by_text: HashMap<String, (Arc<PreparedStatement>, Charge)>,
     text_bytes: usize,
-    memory: Memory,
+    memory: MemoryAccount,
     /// What binding depends on beside the text: the time zone of literals, and the catalog's version.
     bound_under: (Formatting, u64),
 }
 
-impl Cache {
+impl StatementCache {
     pub fn validate(&mut self, formatting: Formatting, catalog_version: u64) {
         if self.bound_under != (formatting, catalog_version) {
             self.bound_under = (formatting, catalog_version);
@@ -104,11 +104,11 @@ impl Cache {
         self.text_bytes = 0;
     }
 
-    pub fn get(&self, text: &str, declared: &[Type]) -> Option<Arc<Prepared>> {
+    pub fn get(&self, text: &str, declared: &[Type]) -> Option<Arc<PreparedStatement>> {
         self.by_text.get(text).map(|(prepared, _)| prepared).filter(|prepared| prepared.declared == declared).cloned()
     }
 
-    pub fn insert(&mut self, prepared: &Arc<Prepared>) {
+    pub fn insert(&mut self, prepared: &Arc<PreparedStatement>) {
         let bytes = prepared.text.len();
         if bytes > MAX_CACHED_TEXT_BYTES {
             return;

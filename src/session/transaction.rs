@@ -11,7 +11,7 @@
 use pgaq_storage::{MAX_GID_BYTES, Savepoint, Snapshot, Timestamp};
 use pgaq_values::{Error, Kind, Notice, Result};
 
-use super::{Charge, MAX_NAME_BYTES, Memory, Session, Tag, settings};
+use super::{Charge, CommandTag, MAX_NAME_BYTES, MemoryAccount, Session, settings};
 use crate::sql::TransactionModes;
 
 const MAX_SAVEPOINTS: usize = 1_000_000;
@@ -19,15 +19,15 @@ const MAX_SAVEPOINTS: usize = 1_000_000;
 const FREE_SAVEPOINTS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum TransactionState {
     Idle,
     Implicit,
     Explicit,
     Failed,
 }
 
-pub struct Transaction {
-    pub state: State,
+pub struct SqlTransaction {
+    pub state: TransactionState,
     pub started: Timestamp,
     /// The implicit transaction spans a Query of several statements, which PostgreSQL treats much like a BEGIN.
     pub is_grouped: bool,
@@ -37,24 +37,24 @@ pub struct Transaction {
     pub snapshot: Option<Snapshot>,
     /// Portals from this number on were opened in it.
     first_portal: u64,
-    savepoints: Vec<(String, Mark, Charge)>,
+    savepoints: Vec<(String, SqlSavepoint, Charge)>,
     /// For what the engine keeps of it.
     pub charge: Charge,
 }
 
 /// A point in a transaction that it can be rolled back to.
 #[derive(Clone)]
-pub struct Mark {
+pub struct SqlSavepoint {
     work: Savepoint,
-    settings: settings::Mark,
+    settings: settings::SettingsSavepoint,
     notifies: usize,
     first_portal: u64,
 }
 
-impl Transaction {
-    pub fn new(now: Timestamp, memory: &Memory) -> Transaction {
-        Transaction {
-            state: State::Idle,
+impl SqlTransaction {
+    pub fn new(now: Timestamp, memory: &MemoryAccount) -> SqlTransaction {
+        SqlTransaction {
+            state: TransactionState::Idle,
             started: now,
             is_grouped: false,
             has_replied: false,
@@ -67,14 +67,14 @@ impl Transaction {
 
     /// Whether there is more to it than the current statement.
     pub fn is_block(&self) -> bool {
-        self.state != State::Implicit || self.is_grouped
+        self.state != TransactionState::Implicit || self.is_grouped
     }
 }
 
 impl Session {
     pub(super) fn begin_implicit(&mut self) {
-        if self.transaction.state == State::Idle {
-            self.transaction.state = State::Implicit;
+        if self.transaction.state == TransactionState::Idle {
+            self.transaction.state = TransactionState::Implicit;
             self.transaction.started = self.now();
             self.transaction.first_portal = self.portals.next_number();
         }
@@ -83,7 +83,7 @@ impl Session {
     /// Commits an implicit transaction, unless its client has gone.
     #[inline]
     pub(super) async fn end_implicit(&mut self) -> Result<()> {
-        if self.transaction.state != State::Implicit {
+        if self.transaction.state != TransactionState::Implicit {
             return Ok(());
         }
         self.check_alive()?;
@@ -96,23 +96,23 @@ impl Session {
         self.notices.clear();
         self.blocks.take_autocommitted();
         match (self.transaction.state, self.transaction.savepoints.last()) {
-            (State::Idle | State::Failed, _) => Ok(()),
-            (State::Implicit, _) => self.roll_back_work().await,
-            (State::Explicit, Some((_, mark, _))) => {
-                let mark = mark.clone();
-                self.transaction.state = State::Failed;
-                self.roll_back_to_mark(&mark).await
+            (TransactionState::Idle | TransactionState::Failed, _) => Ok(()),
+            (TransactionState::Implicit, _) => self.roll_back_work().await,
+            (TransactionState::Explicit, Some((_, savepoint, _))) => {
+                let savepoint = savepoint.clone();
+                self.transaction.state = TransactionState::Failed;
+                self.restore(&savepoint).await
             }
-            (State::Explicit, None) => {
+            (TransactionState::Explicit, None) => {
                 let modes = self.modes();
                 let outcome = self.roll_back_work().await;
-                self.chain(State::Failed, modes).and(outcome)
+                self.chain(TransactionState::Failed, modes).and(outcome)
             }
         }
     }
 
     pub(super) fn check_not_failed(&self) -> Result<()> {
-        if self.transaction.state != State::Failed {
+        if self.transaction.state != TransactionState::Failed {
             return Ok(());
         }
         let message = "current transaction is aborted, commands ignored until end of transaction block";
@@ -129,29 +129,31 @@ impl Session {
 
     pub(super) fn check_explicit(&self, command: &str) -> Result<()> {
         match self.transaction.state {
-            State::Explicit | State::Failed => Ok(()),
-            State::Idle | State::Implicit => Err(Error::new(Kind::NoActiveSqlTransaction, only_in_blocks(command))),
+            TransactionState::Explicit | TransactionState::Failed => Ok(()),
+            TransactionState::Idle | TransactionState::Implicit => {
+                Err(Error::new(Kind::NoActiveSqlTransaction, only_in_blocks(command)))
+            }
         }
     }
 
     pub(super) fn begin(&mut self, modes: TransactionModes) -> Result<()> {
-        if self.transaction.state == State::Explicit {
+        if self.transaction.state == TransactionState::Explicit {
             self.notices
                 .push(Notice::warning(Kind::ActiveSqlTransaction, "there is already a transaction in progress"));
         }
         self.backend.settings.lock().set_modes(modes)?;
-        self.transaction.state = State::Explicit;
+        self.transaction.state = TransactionState::Explicit;
         Ok(())
     }
 
     /// COMMIT or ROLLBACK.
     #[inline]
-    pub(super) async fn end(&mut self, commit: bool, chain: bool) -> Result<Tag> {
+    pub(super) async fn end(&mut self, commit: bool, chain: bool) -> Result<CommandTag> {
         if chain {
             self.check_explicit(if commit { "COMMIT AND CHAIN" } else { "ROLLBACK AND CHAIN" })?;
         }
         self.warn_if_implicit();
-        let commit = commit && self.transaction.state != State::Failed;
+        let commit = commit && self.transaction.state != TransactionState::Failed;
         let modes = self.modes();
         if commit {
             self.commit_work().await?
@@ -159,30 +161,30 @@ impl Session {
             self.roll_back_work().await?
         }
         if chain {
-            self.chain(State::Explicit, modes)?;
+            self.chain(TransactionState::Explicit, modes)?;
         }
-        Ok(Tag::Plain(if commit { "COMMIT" } else { "ROLLBACK" }))
+        Ok(CommandTag::Plain(if commit { "COMMIT" } else { "ROLLBACK" }))
     }
 
     /// A PL/SQL block's COMMIT or ROLLBACK. The client stays in the same kind of transaction, and its savepoints now
-    /// mark the start of the new one, because psqlODBC and psql will go on to release theirs.
+    /// stand at the start of the new one, because psqlODBC and psql will go on to release theirs.
     pub(super) async fn end_within_block(&mut self, commit: bool) -> Result<()> {
-        let Transaction { state, is_grouped, has_replied, .. } = self.transaction;
+        let SqlTransaction { state, is_grouped, has_replied, .. } = self.transaction;
         let (modes, mut savepoints) = (self.modes(), std::mem::take(&mut self.transaction.savepoints));
         let outcome = if commit { self.commit_work().await } else { self.roll_back_work().await };
         self.chain(state, modes)?;
-        let start = self.mark();
-        savepoints.iter_mut().for_each(|(_, mark, _)| *mark = start.clone());
+        let start = self.capture();
+        savepoints.iter_mut().for_each(|(_, savepoint, _)| *savepoint = start.clone());
         self.transaction.savepoints = savepoints;
         self.transaction.is_grouped = is_grouped;
         self.transaction.has_replied = has_replied && !(commit && outcome.is_ok());
         outcome
     }
 
-    pub(super) async fn prepare_transaction(&mut self, gid: &str) -> Result<Tag> {
+    pub(super) async fn prepare_transaction(&mut self, gid: &str) -> Result<CommandTag> {
         self.warn_if_implicit();
-        if self.transaction.state == State::Failed || !self.transaction.is_block() {
-            return self.roll_back_work().await.map(|()| Tag::Plain("ROLLBACK"));
+        if self.transaction.state == TransactionState::Failed || !self.transaction.is_block() {
+            return self.roll_back_work().await.map(|()| CommandTag::Plain("ROLLBACK"));
         }
         if let Err(refusal) = self.check_preparable(gid) {
             self.roll_back_work().await?;
@@ -190,7 +192,7 @@ impl Session {
         }
         let outcome = self.engine.prepare(gid).await;
         self.finish(outcome.is_ok());
-        Ok(outcome.map(|()| Tag::Plain("PREPARE TRANSACTION"))?)
+        Ok(outcome.map(|()| CommandTag::Plain("PREPARE TRANSACTION"))?)
     }
 
     fn check_preparable(&self, gid: &str) -> Result<()> {
@@ -207,11 +209,11 @@ impl Session {
         Ok(())
     }
 
-    pub(super) async fn finish_prepared(&mut self, gid: &str, commit: bool) -> Result<Tag> {
+    pub(super) async fn finish_prepared(&mut self, gid: &str, commit: bool) -> Result<CommandTag> {
         let command = if commit { "COMMIT PREPARED" } else { "ROLLBACK PREPARED" };
         self.check_outside_block(command)?;
         self.engine.finish_prepared(gid, commit).await?;
-        Ok(Tag::Plain(command))
+        Ok(CommandTag::Plain(command))
     }
 
     pub(super) fn savepoint(&mut self, name: &str) -> Result<()> {
@@ -222,14 +224,14 @@ impl Session {
             return Err(Error::new(Kind::ProgramLimitExceeded, message).with_hint("RELEASE those that are done with."));
         }
         self.backend.settings.lock().settle_modes();
-        let mark = self.mark();
+        let savepoint = self.capture();
         // The list may have twice the room that it uses.
-        let bytes = name.len() + 2 * size_of::<(String, Mark, Charge)>();
+        let bytes = name.len() + 2 * size_of::<(String, SqlSavepoint, Charge)>();
         let charge = match self.transaction.savepoints.len() {
             ..FREE_SAVEPOINTS => self.memory().nothing(),
             _ => self.memory().charge(bytes)?,
         };
-        self.transaction.savepoints.push((name.to_owned(), mark, charge));
+        self.transaction.savepoints.push((name.to_owned(), savepoint, charge));
         Ok(())
     }
 
@@ -242,10 +244,10 @@ impl Session {
     pub(super) async fn roll_back_to(&mut self, name: &str) -> Result<()> {
         let index = self.find_savepoint(name)?;
         self.transaction.savepoints.truncate(index + 1);
-        let mark = self.transaction.savepoints[index].1.clone();
-        self.roll_back_to_mark(&mark).await?;
-        if self.transaction.state == State::Failed {
-            self.transaction.state = State::Explicit;
+        let savepoint = self.transaction.savepoints[index].1.clone();
+        self.restore(&savepoint).await?;
+        if self.transaction.state == TransactionState::Failed {
+            self.transaction.state = TransactionState::Explicit;
         }
         Ok(())
     }
@@ -257,20 +259,20 @@ impl Session {
         })
     }
 
-    pub(super) fn mark(&self) -> Mark {
-        Mark {
+    pub(super) fn capture(&self) -> SqlSavepoint {
+        SqlSavepoint {
             work: self.engine.savepoint(),
-            settings: self.backend.settings.lock().mark(),
+            settings: self.backend.settings.lock().savepoint(),
             notifies: self.backend.outbox.lock().count(),
             first_portal: self.portals.next_number(),
         }
     }
 
-    pub(super) async fn roll_back_to_mark(&mut self, mark: &Mark) -> Result<()> {
-        self.backend.settings.lock().roll_back_to(&mark.settings);
-        self.backend.outbox.lock().take_after(mark.notifies);
-        self.portals.close_from(mark.first_portal);
-        Ok(self.engine.rollback_to(mark.work).await?)
+    pub(super) async fn restore(&mut self, savepoint: &SqlSavepoint) -> Result<()> {
+        self.backend.settings.lock().roll_back_to(&savepoint.settings);
+        self.backend.outbox.lock().take_after(savepoint.notifies);
+        self.portals.close_from(savepoint.first_portal);
+        Ok(self.engine.rollback_to(savepoint.work).await?)
     }
 
     #[inline]
@@ -292,14 +294,14 @@ impl Session {
         let notifies = self.backend.outbox.lock().take_after(0);
         if committed {
             for (channel, payload) in notifies {
-                self.shared.alerts.notify(self.backend.pid, &channel, payload);
+                self.instance.alerts.notify(self.backend.pid, &channel, payload);
             }
         } else {
             self.portals.close_from(self.transaction.first_portal);
         }
         self.portals.close_unheld();
         let transaction = &mut self.transaction;
-        (transaction.state, transaction.is_grouped, transaction.has_replied) = (State::Idle, false, false);
+        (transaction.state, transaction.is_grouped, transaction.has_replied) = (TransactionState::Idle, false, false);
         transaction.snapshot = None;
         transaction.savepoints.clear();
         transaction.savepoints.shrink_to(FREE_SAVEPOINTS);
@@ -312,14 +314,14 @@ impl Session {
     }
 
     /// Follows a transaction that has just ended with another.
-    fn chain(&mut self, state: State, modes: TransactionModes) -> Result<()> {
+    fn chain(&mut self, state: TransactionState, modes: TransactionModes) -> Result<()> {
         self.begin_implicit();
         self.transaction.state = state;
         self.backend.settings.lock().set_modes(modes)
     }
 
     fn warn_if_implicit(&mut self) {
-        if self.transaction.state == State::Implicit {
+        if self.transaction.state == TransactionState::Implicit {
             self.notices.push(Notice::warning(Kind::NoActiveSqlTransaction, "there is no transaction in progress"));
         }
     }

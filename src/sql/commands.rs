@@ -5,60 +5,63 @@ use pgaq_values::{Error, Result};
 
 use super::lexer::Token;
 use super::roles;
-use super::statement::{Command, Isolation, TransactionModes};
+use super::statement::{Isolation, SqlCommand, TransactionModes};
 use super::words::Words;
 
 const TRANSACTION_NOISE: &[&str] = &["work", "transaction"];
 
 /// Parses the command that starts with `verb`, which has been taken and is in lower case. `None` if there is none.
-pub fn parse(verb: &str, words: &mut Words<'_>) -> Result<Option<Command>> {
+pub fn parse(verb: &str, words: &mut Words<'_>) -> Result<Option<SqlCommand>> {
     Ok(Some(match verb {
         "begin" => {
             words.eat_any(TRANSACTION_NOISE);
-            Command::Begin { modes: transaction_modes(words)?, tag: "BEGIN" }
+            SqlCommand::Begin { modes: transaction_modes(words)?, tag: "BEGIN" }
         }
         "start" => {
             words.expect("transaction")?;
-            Command::Begin { modes: transaction_modes(words)?, tag: "START TRANSACTION" }
+            SqlCommand::Begin { modes: transaction_modes(words)?, tag: "START TRANSACTION" }
         }
         "commit" | "rollback" if words.eat("prepared") => {
-            Command::FinishPrepared { gid: words.string()?, commit: verb == "commit" }
+            SqlCommand::FinishPrepared { gid: words.string()?, commit: verb == "commit" }
         }
         "commit" | "end" => {
             words.eat_any(TRANSACTION_NOISE);
-            Command::Commit { chain: chain(words) }
+            SqlCommand::Commit { chain: chain(words) }
         }
         "rollback" | "abort" => {
             words.eat_any(TRANSACTION_NOISE);
             if verb == "rollback" && words.eat("to") {
-                Command::RollbackTo(savepoint_name(words)?)
+                SqlCommand::RollbackTo(savepoint_name(words)?)
             } else {
-                Command::Rollback { chain: chain(words) }
+                SqlCommand::Rollback { chain: chain(words) }
             }
         }
-        "savepoint" => Command::Savepoint(words.name()?),
-        "release" => Command::Release(savepoint_name(words)?),
+        "savepoint" => SqlCommand::Savepoint(words.name()?),
+        "release" => SqlCommand::Release(savepoint_name(words)?),
         "prepare" if is_prepare_transaction(words.clone()) => {
             words.expect("transaction")?;
-            Command::PrepareTransaction(words.string()?)
+            SqlCommand::PrepareTransaction(words.string()?)
         }
         "set" => set(words)?,
-        "reset" => Command::Reset(setting_or_all(words)?),
+        "reset" => SqlCommand::Reset(setting_or_all(words)?),
         "discard" => discard(words)?,
         "deallocate" => {
             eat_before_name(words, "prepare");
-            Command::Deallocate(name_or_all(words)?)
+            SqlCommand::Deallocate(name_or_all(words)?)
         }
-        "close" => Command::Close(name_or_all(words)?),
-        "listen" => Command::Listen(dotted_name(words)?),
-        "unlisten" if words.eat_symbol(b'*') => Command::Unlisten(None),
-        "unlisten" => Command::Unlisten(Some(dotted_name(words)?)),
+        "close" => SqlCommand::Close(name_or_all(words)?),
+        "listen" => SqlCommand::Listen(dotted_name(words)?),
+        "unlisten" if words.eat_symbol(b'*') => SqlCommand::Unlisten(None),
+        "unlisten" => SqlCommand::Unlisten(Some(dotted_name(words)?)),
         "notify" => {
             let channel = words.name()?;
-            Command::Notify { channel, payload: if words.eat_symbol(b',') { words.string()? } else { String::new() } }
+            SqlCommand::Notify {
+                channel,
+                payload: if words.eat_symbol(b',') { words.string()? } else { String::new() },
+            }
         }
         "create" | "alter" | "drop" if !is_user_mapping(words.clone()) && words.eat_any(&["role", "user"]) => {
-            Command::Role(roles::parse(verb, words)?)
+            SqlCommand::Role(roles::parse(verb, words)?)
         }
         _ => return Ok(None),
     }))
@@ -126,9 +129,9 @@ fn transaction_modes(words: &mut Words<'_>) -> Result<TransactionModes> {
     Ok(modes)
 }
 
-fn set(words: &mut Words<'_>) -> Result<Command> {
+fn set(words: &mut Words<'_>) -> Result<SqlCommand> {
     if words.eat("session characteristics as transaction") {
-        return transaction_modes(words).map(Command::SetSessionCharacteristics);
+        return transaction_modes(words).map(SqlCommand::SetSessionCharacteristics);
     }
     let local = !is_dotted(words.clone()) && words.eat("local");
     if !local && !is_dotted(words.clone()) && !words.clone().eat("session authorization") {
@@ -140,12 +143,12 @@ fn set(words: &mut Words<'_>) -> Result<Command> {
     if words.eat("transaction snapshot") {
         return Err(Error::unsupported("SET TRANSACTION SNAPSHOT is not supported", "Use REPEATABLE READ."));
     } else if words.eat("transaction") {
-        return transaction_modes(words).map(Command::SetTransaction);
+        return transaction_modes(words).map(SqlCommand::SetTransaction);
     } else if words.eat("constraints") {
         words.until(&[]);
-        return Ok(Command::Nothing("SET CONSTRAINTS"));
+        return Ok(SqlCommand::Nothing("SET CONSTRAINTS"));
     } else if words.eat("time zone") {
-        return Ok(Command::Set { name: "timezone".to_owned(), value: time_zone(words)?, local });
+        return Ok(SqlCommand::Set { name: "timezone".to_owned(), value: time_zone(words)?, local });
     }
     let spelled_out = [
         ("names", "client_encoding"),
@@ -163,12 +166,12 @@ fn is_dotted(mut words: Words<'_>) -> bool {
     words.take(|_, _| Some(())).is_some() && words.eat_symbol(b'.')
 }
 
-fn assignment(name: String, is_spelled_out: bool, local: bool, words: &mut Words<'_>) -> Result<Command> {
+fn assignment(name: String, is_spelled_out: bool, local: bool, words: &mut Words<'_>) -> Result<SqlCommand> {
     if !words.eat("to") && !words.eat_symbol(b'=') && !is_spelled_out {
         return Err(words.unexpected());
     }
     let value = if words.eat("default") { None } else { Some(setting_value(&name, words)?) };
-    Ok(Command::Set { name, value, local })
+    Ok(SqlCommand::Set { name, value, local })
 }
 
 fn setting_name(words: &mut Words<'_>) -> Result<String> {
@@ -207,9 +210,9 @@ fn time_zone(words: &mut Words<'_>) -> Result<Option<String>> {
     Ok(Some(hours.to_string()))
 }
 
-fn discard(words: &mut Words<'_>) -> Result<Command> {
+fn discard(words: &mut Words<'_>) -> Result<SqlCommand> {
     if words.eat("all") {
-        return Ok(Command::DiscardAll);
+        return Ok(SqlCommand::DiscardAll);
     }
     let kinds = [
         ("plans", "DISCARD PLANS"),
@@ -218,5 +221,5 @@ fn discard(words: &mut Words<'_>) -> Result<Command> {
         ("temporary", "DISCARD TEMP"),
     ];
     let kind = kinds.into_iter().find(|(keyword, _)| words.eat(keyword));
-    kind.map(|(_, tag)| Command::Nothing(tag)).ok_or_else(|| words.unexpected())
+    kind.map(|(_, tag)| SqlCommand::Nothing(tag)).ok_or_else(|| words.unexpected())
 }

@@ -4,7 +4,7 @@ use pgaq_values::{Error, Result};
 
 use super::lexer::Token;
 use super::rest_as_query;
-use super::statement::{Cursor, Fetch, Statement};
+use super::statement::{CursorDeclaration, FetchStatement, Statement};
 use super::words::Words;
 
 const FORWARD_ONLY_HINT: &str = "Cursors only go forward. Use NEXT, ALL or a number of rows.";
@@ -21,7 +21,7 @@ pub fn declare(words: &mut Words<'_>) -> Result<Statement> {
     }
     let hold = !words.eat("without hold") && words.eat("with hold");
     words.expect("for")?;
-    Ok(Statement::Declare { cursor: Cursor { name, binary, hold }, query: rest_as_query(words)? })
+    Ok(Statement::Declare { cursor: CursorDeclaration { name, binary, hold }, query: rest_as_query(words)? })
 }
 
 pub fn fetch(words: &mut Words<'_>, skips: bool) -> Result<Statement> {
@@ -29,7 +29,7 @@ pub fn fetch(words: &mut Words<'_>, skips: bool) -> Result<Statement> {
     let is_only_a_name = after_one.name().is_ok() && after_one.peek().is_none();
     let rows = if is_only_a_name { Some(1) } else { row_count(words)? };
     words.eat_any(&["from", "in"]);
-    Ok(Statement::Fetch(Fetch { cursor: words.name()?, rows, skips }))
+    Ok(Statement::Fetch(FetchStatement { cursor: words.name()?, rows, skips }))
 }
 
 fn row_count(words: &mut Words<'_>) -> Result<Option<usize>> {

@@ -21,10 +21,10 @@ use sqlparser::ast;
 
 use lexer::{Lexer, Token};
 pub use passwords::mask_passwords;
-pub use shape::Shape;
+pub use shape::CallTemplate;
 pub use statement::{
-    Argument, Command, CopyOptions, Cursor, Fetch, ForceQuote, Isolation, Password, RoleChange, RoleCommand, Statement,
-    TransactionModes,
+    CopyOptions, CursorDeclaration, ExecuteArgument, FetchStatement, ForceQuote, Isolation, Password, RoleAttributes,
+    RoleCommand, SqlCommand, Statement, TransactionModes,
 };
 use words::Words;
 

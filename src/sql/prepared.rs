@@ -2,7 +2,7 @@
 
 use pgaq_values::{Error, Kind, Result, Type, Value};
 
-use super::statement::{Argument, Statement};
+use super::statement::{ExecuteArgument, Statement};
 use super::words::{self, Words};
 use super::{rest_as_query, sql};
 
@@ -21,7 +21,7 @@ pub fn execute(words: &mut Words<'_>) -> Result<Statement> {
     Ok(Statement::Execute { name: words.name()?, arguments: optional_list(words, argument)? })
 }
 
-fn argument(words: &mut Words<'_>) -> Result<Argument> {
+fn argument(words: &mut Words<'_>) -> Result<ExecuteArgument> {
     let text = words.until(b",)");
     let mut alone = Words::new(text, 0);
     if alone.peek().is_none() {
@@ -29,8 +29,8 @@ fn argument(words: &mut Words<'_>) -> Result<Argument> {
     }
     let literal = if alone.eat("null") { Some(Value::Null) } else { alone.take(words::literal) };
     match literal {
-        Some(value) if alone.peek().is_none() => Ok(Argument::Literal(value)),
-        _ => sql(&format!("SELECT ({text})")).map(Argument::Computed),
+        Some(value) if alone.peek().is_none() => Ok(ExecuteArgument::Literal(value)),
+        _ => sql(&format!("SELECT ({text})")).map(ExecuteArgument::Computed),
     }
 }
 

@@ -3,7 +3,7 @@
 use pgaq_values::{Error, Kind, Result};
 
 use super::lexer::Token;
-use super::statement::{Password, RoleChange, RoleCommand};
+use super::statement::{Password, RoleAttributes, RoleCommand};
 use super::words::Words;
 
 /// Options that say what holds for every role anyway. `createuser` spells them out.
@@ -64,8 +64,8 @@ fn name(words: &mut Words<'_>) -> Result<String> {
     words.name()
 }
 
-fn options(words: &mut Words<'_>, is_new: bool) -> Result<RoleChange> {
-    let (mut change, mut is_barred) = (RoleChange::default(), false);
+fn options(words: &mut Words<'_>, is_new: bool) -> Result<RoleAttributes> {
+    let (mut change, mut is_barred) = (RoleAttributes::default(), false);
     words.eat("with");
     while let Some(token) = words.peek() {
         let is_repeated = if words.eat_any(&["superuser", "nosuperuser"]) {

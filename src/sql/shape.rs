@@ -1,8 +1,8 @@
 //! Lifts the literals out of a routine call, so that calls which differ only in their values are parsed and bound once.
 //!
-//! `CALL dbms_aq.enqueue('q', '\x01'::bytea, priority => -2)` has the shape
+//! `CALL dbms_aq.enqueue('q', '\x01'::bytea, priority => -2)` has the template
 //! `CALL dbms_aq.enqueue($1, $2::bytea, priority => $3)`. Only a literal that is a whole argument, or a whole element
-//! of an `ARRAY[...]` argument, is lifted, since there a parameter means just the same. Any other stays in the shape.
+//! of an `ARRAY[...]` argument, is lifted, since there a parameter means just the same. Any other stays in the template.
 
 use pgaq_values::limits::MAX_PARAMETERS;
 use pgaq_values::{Type, Value, number};
@@ -15,13 +15,13 @@ const KEPT_TEXT_BYTES: usize = 16 << 10;
 
 /// A session keeps one, so that its buffers serve every statement.
 #[derive(Default)]
-pub struct Shape {
+pub struct CallTemplate {
     pub text: String,
     pub types: Vec<Type>,
 }
 
-impl Shape {
-    /// Becomes the shape of `statement` and returns its literals, if it is a call of dbms_aq with no parameters.
+impl CallTemplate {
+    /// Becomes the template of `statement` and returns its literals, if it is a call of dbms_aq with no parameters.
     pub fn lift(&mut self, statement: &str) -> Option<Vec<Value>> {
         let mut lexer = Lexer::sql(statement, 0);
         if !lexer.next()?.is_any(&["call", "select"]) || !skip_to_arguments(&mut lexer) {
@@ -31,11 +31,11 @@ impl Shape {
         self.types.clear();
         let mut values = Vec::new();
         let mut copied = 0;
-        let mut place = Place::default();
-        while !place.is_past_arguments {
+        let mut position = ArgumentPosition::default();
+        while !position.is_past_arguments {
             let token = lexer.next()?;
             let start = lexer.start;
-            if place.starts_value()
+            if position.starts_value()
                 && let Some(value) = whole_literal(token, statement, &mut lexer)
             {
                 if values.len() == MAX_PARAMETERS {
@@ -45,11 +45,11 @@ impl Shape {
                 values.push(value);
                 self.text.extend([&statement[copied..start], "$", itoa::Buffer::new().format(values.len())]);
                 copied = lexer.position;
-                place.pass(Token::Other);
+                position.pass(Token::Other);
             } else if matches!(token, Token::Parameter(_)) {
                 return None;
             } else {
-                place.pass(token);
+                position.pass(token);
             }
         }
         self.text.push_str(&statement[copied..]);
@@ -59,7 +59,7 @@ impl Shape {
     /// Gives back what a long statement made its buffers grow by.
     pub fn trim(&mut self) {
         if self.text.capacity() > KEPT_TEXT_BYTES {
-            *self = Shape::default();
+            *self = CallTemplate::default();
         }
     }
 }
@@ -97,7 +97,7 @@ fn whole_literal(token: Token<'_>, statement: &str, lexer: &mut Lexer<'_>) -> Op
 
 /// Where a token stands within a call's parentheses.
 #[derive(Default)]
-struct Place<'a> {
+struct ArgumentPosition<'a> {
     /// The last two tokens, the latest first.
     previous: [Option<Token<'a>>; 2],
     /// The open brackets, not counting those of an array argument.
@@ -107,7 +107,7 @@ struct Place<'a> {
     is_past_arguments: bool,
 }
 
-impl<'a> Place<'a> {
+impl<'a> ArgumentPosition<'a> {
     fn starts_value(&self) -> bool {
         use Token::Symbol;
         self.depth == 0
@@ -137,15 +137,15 @@ impl<'a> Place<'a> {
 mod tests {
     use super::*;
 
-    fn shape_of(statement: &str) -> Option<(String, Vec<Value>)> {
-        let mut shape = Shape::default();
-        shape.lift(statement).map(|values| (shape.text, values))
+    fn template_of(statement: &str) -> Option<(String, Vec<Value>)> {
+        let mut template = CallTemplate::default();
+        template.lift(statement).map(|values| (template.text, values))
     }
 
     #[test]
     fn whole_arguments_and_array_elements_are_lifted() {
         let (text, values) =
-            shape_of(r"CALL dbms_aq.f('it''s', ARRAY['a', E'\\'::bytea], p =>  -2, q:=1.5) -- 'x'").unwrap();
+            template_of(r"CALL dbms_aq.f('it''s', ARRAY['a', E'\\'::bytea], p =>  -2, q:=1.5) -- 'x'").unwrap();
         assert_eq!(text, "CALL dbms_aq.f($1, ARRAY[$2, $3::bytea], p =>  $4, q:=$5) -- 'x'");
         let unknown = |text: &str| Value::Unknown(text.to_owned());
         assert_eq!(values[..4], [unknown("it's"), unknown("a"), unknown("\\"), Value::Int4(-2)]);
@@ -155,13 +155,13 @@ mod tests {
     fn literals_within_expressions_stay() {
         let statement =
             "SELECT 1, 'a' FROM dbms_aq.f(g('b', 2), 'c' || 'd', interval '5 s', x[3], -1::int, 1e3) LIMIT 4";
-        assert_eq!(shape_of(statement), Some((statement.to_owned(), Vec::new())));
+        assert_eq!(template_of(statement), Some((statement.to_owned(), Vec::new())));
     }
 
     #[test]
-    fn other_statements_have_no_shape() {
+    fn other_statements_have_no_template() {
         for statement in ["SELECT f('a')", "CALL dbms_aq.f('a', $1)", "CALL dbms_aq.f('a", "SELECT dbms_aq.no_wait"] {
-            assert_eq!(shape_of(statement), None, "{statement}");
+            assert_eq!(template_of(statement), None, "{statement}");
         }
     }
 }

@@ -9,7 +9,7 @@ use sqlparser::ast;
 pub enum Statement {
     /// A query or a routine call.
     Sql(Box<ast::Statement>),
-    Command(Command),
+    Command(SqlCommand),
     /// `None` shows every setting.
     Show(Option<String>),
     Prepare {
@@ -19,13 +19,13 @@ pub enum Statement {
     },
     Execute {
         name: String,
-        arguments: Vec<Argument>,
+        arguments: Vec<ExecuteArgument>,
     },
     Declare {
-        cursor: Cursor,
+        cursor: CursorDeclaration,
         query: Box<ast::Statement>,
     },
-    Fetch(Fetch),
+    Fetch(FetchStatement),
     Copy {
         query: Box<ast::Statement>,
         options: CopyOptions,
@@ -36,7 +36,7 @@ pub enum Statement {
 
 /// A statement that returns no rows and needs no binding. Where a name is optional, `None` means all.
 #[derive(Debug, PartialEq)]
-pub enum Command {
+pub enum SqlCommand {
     Begin {
         modes: TransactionModes,
         tag: &'static str,
@@ -78,12 +78,15 @@ pub enum Command {
     Nothing(&'static str),
 }
 
-impl Command {
+impl SqlCommand {
     /// Whether it may run in a transaction that has failed.
     pub fn ends_failure(&self) -> bool {
         matches!(
             self,
-            Command::Commit { .. } | Command::Rollback { .. } | Command::RollbackTo(_) | Command::PrepareTransaction(_)
+            SqlCommand::Commit { .. }
+                | SqlCommand::Rollback { .. }
+                | SqlCommand::RollbackTo(_)
+                | SqlCommand::PrepareTransaction(_)
         )
     }
 }
@@ -92,12 +95,12 @@ impl Command {
 pub enum RoleCommand {
     Create {
         name: String,
-        change: RoleChange,
+        change: RoleAttributes,
     },
     /// With no name, it is the session's own role.
     Alter {
         name: Option<String>,
-        change: RoleChange,
+        change: RoleAttributes,
     },
     Drop {
         names: Vec<String>,
@@ -107,7 +110,7 @@ pub enum RoleCommand {
 
 /// `None` leaves an option as it is.
 #[derive(Debug, Default, PartialEq)]
-pub struct RoleChange {
+pub struct RoleAttributes {
     pub superuser: Option<bool>,
     pub password: Option<Option<Password>>,
 }
@@ -158,21 +161,21 @@ impl Isolation {
 
 /// An argument of EXECUTE.
 #[derive(Debug)]
-pub enum Argument {
+pub enum ExecuteArgument {
     Literal(Value),
     /// Any other expression, as a SELECT of it.
     Computed(Box<ast::Statement>),
 }
 
 #[derive(Debug)]
-pub struct Cursor {
+pub struct CursorDeclaration {
     pub name: String,
     pub binary: bool,
     pub hold: bool,
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Fetch {
+pub struct FetchStatement {
     pub cursor: String,
     /// `None` is ALL.
     pub rows: Option<usize>,

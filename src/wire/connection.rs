@@ -11,11 +11,13 @@ use pgaq_values::{Error, Kind, Result, Type, Value};
 use smallvec::SmallVec;
 use tokio::time::Instant;
 
-use super::input::{Frame, Input};
-use super::output::{Output, Signal};
-use super::request::{Bind, EXECUTE, FLUSH, FUNCTION_CALL, QUERY, Request, SYNC, TERMINATE, Target, violation};
+use super::input::{InputFrame, SocketInput};
+use super::output::{EmptyMessage, SocketOutput};
+use super::request::{
+    Bind, ClientMessage, EXECUTE, FLUSH, FUNCTION_CALL, QUERY, SYNC, StatementOrPortal, TERMINATE, violation,
+};
 use super::values;
-use crate::session::{Formats, Prepared, Reply, SMALL_BYTES, Session, aside_if};
+use crate::session::{Formats, PreparedStatement, Reply, SMALL_BYTES, Session, block_in_place_if};
 
 /// Scanning, decoding and storing a message past this size takes too long for a serving thread.
 const LARGE_MESSAGE_BYTES: usize = 512 << 10;
@@ -24,13 +26,13 @@ const ELEMENT_BYTES: usize = 64;
 
 pub struct Connection<'a> {
     session: &'a mut Session,
-    output: &'a mut Output,
+    output: &'a mut SocketOutput,
     interrupt: &'a Interrupt,
-    phase: Phase,
+    round_trip: RoundTrip,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
+enum RoundTrip {
     /// ReadyForQuery has been given, so notifications may be pushed.
     Ready,
     /// Within a round trip.
@@ -40,44 +42,44 @@ enum Phase {
 }
 
 impl<'a> Connection<'a> {
-    pub fn new(session: &'a mut Session, output: &'a mut Output, interrupt: &'a Interrupt) -> Connection<'a> {
-        Connection { session, output, interrupt, phase: Phase::Busy }
+    pub fn new(session: &'a mut Session, output: &'a mut SocketOutput, interrupt: &'a Interrupt) -> Connection<'a> {
+        Connection { session, output, interrupt, round_trip: RoundTrip::Busy }
     }
 
     /// Returns when the client says goodbye. Any other end is a fatal error.
-    pub async fn serve(mut self, input: &mut Input) -> Result<()> {
+    pub async fn serve(mut self, input: &mut SocketInput) -> Result<()> {
         let interrupt = self.interrupt;
         let mut has_large_values = false;
         self.end_round_trip().await?;
         loop {
             match input.next_frame()? {
                 None => self.wait_for_input(input).await?,
-                Some(Frame::Message { tag: TERMINATE, .. }) => return Ok(()),
+                Some(InputFrame::Message { tag: TERMINATE, .. }) => return Ok(()),
                 // The Sync behind it flushes anyway, and only after its commit.
-                Some(Frame::Message { tag: FLUSH, .. }) if input.next_tag() == Some(SYNC) => {}
-                Some(Frame::Message { tag: FLUSH, .. }) => self.flush().await?,
-                Some(Frame::Message { tag, body }) => {
+                Some(InputFrame::Message { tag: FLUSH, .. }) if input.next_tag() == Some(SYNC) => {}
+                Some(InputFrame::Message { tag: FLUSH, .. }) => self.flush().await?,
+                Some(InputFrame::Message { tag, body }) => {
                     let is_large = body.len() > LARGE_MESSAGE_BYTES;
                     let is_heavy = is_large || (tag == EXECUTE && std::mem::take(&mut has_large_values));
                     has_large_values |= is_large && tag != QUERY;
                     let mut work = pin!(self.handle(tag, body));
-                    input.watch(interrupt, |cx| aside_if(is_heavy, || work.as_mut().poll(cx))).await?;
+                    input.watch(interrupt, |cx| block_in_place_if(is_heavy, || work.as_mut().poll(cx))).await?;
                     // A long pipeline takes turns with the other connections.
                     tokio::task::consume_budget().await;
                 }
-                Some(Frame::Refused { tag, error }) => Box::pin(self.refuse(tag, error)).await?,
+                Some(InputFrame::Refused { tag, error }) => Box::pin(self.refuse(tag, error)).await?,
             }
         }
     }
 
     #[inline]
     async fn handle(&mut self, tag: u8, body: Bytes) -> Result<()> {
-        let outcome = match (tag, self.phase) {
+        let outcome = match (tag, self.round_trip) {
             (SYNC, _) => self.session.sync(self.output).await,
             // PostgreSQL ignores the messages of COPY FROM when none is going on.
-            (_, Phase::Skipping) | (b'd' | b'c' | b'f', _) => return Ok(()),
+            (_, RoundTrip::Skipping) | (b'd' | b'c' | b'f', _) => return Ok(()),
             _ => {
-                if std::mem::replace(&mut self.phase, Phase::Busy) == Phase::Ready {
+                if std::mem::replace(&mut self.round_trip, RoundTrip::Busy) == RoundTrip::Ready {
                     self.output.note_request();
                 }
                 self.respond(tag, &body).await
@@ -92,7 +94,7 @@ impl<'a> Connection<'a> {
 
     /// Answers a message that is too large at once, without waiting for its body.
     async fn refuse(&mut self, tag: u8, error: Error) -> Result<()> {
-        if self.phase == Phase::Skipping && tag != SYNC {
+        if self.round_trip == RoundTrip::Skipping && tag != SYNC {
             return Ok(());
         }
         self.session.lose_piece();
@@ -112,36 +114,36 @@ impl<'a> Connection<'a> {
         }
         self.session.fail().await.map_err(Error::fatal)?;
         self.output.error(&error);
-        self.phase = Phase::Skipping;
+        self.round_trip = RoundTrip::Skipping;
         Ok(())
     }
 
     #[inline]
     async fn respond(&mut self, tag: u8, body: &Bytes) -> Result<()> {
-        let request = Request::decode(tag, body).inspect_err(|_| self.session.lose_piece())?;
+        let request = ClientMessage::decode(tag, body).inspect_err(|_| self.session.lose_piece())?;
         self.session.make_room(self.output).await?;
         let encoding = self.session.settings().encoding;
         match request {
-            Request::Query { text } => {
+            ClientMessage::Query { text } => {
                 let text = encoding.decode(text).inspect_err(|_| self.session.lose_piece())?;
                 self.session.query(&text, self.output).await?;
             }
-            Request::Parse { name, text, type_oids } => {
+            ClientMessage::Parse { name, text, type_oids } => {
                 let types = type_oids.into_iter().map(declared_type).collect::<Result<SmallVec<Type, 8>>>()?;
                 self.session.parse(&encoding.decode(name)?, &encoding.decode(text)?, &types)?;
-                self.output.signal(Signal::ParseComplete);
+                self.output.empty_message(EmptyMessage::ParseComplete);
             }
-            Request::Bind(bind) => self.bind(bind, body)?,
-            Request::Describe { target, name } => self.describe(target, &encoding.decode(name)?)?,
-            Request::Execute { portal, row_limit } => {
+            ClientMessage::Bind(bind) => self.bind(bind, body)?,
+            ClientMessage::Describe { target, name } => self.describe(target, &encoding.decode(name)?)?,
+            ClientMessage::Execute { portal, row_limit } => {
                 self.session.execute(&encoding.decode(portal)?, row_limit, self.output).await?;
             }
-            Request::Close { target, name } => {
+            ClientMessage::Close { target, name } => {
                 match target {
-                    Target::Statement => self.session.close_statement(&encoding.decode(name)?),
-                    Target::Portal => self.session.close_portal(&encoding.decode(name)?),
+                    StatementOrPortal::Statement => self.session.close_statement(&encoding.decode(name)?),
+                    StatementOrPortal::Portal => self.session.close_portal(&encoding.decode(name)?),
                 }
-                self.output.signal(Signal::CloseComplete);
+                self.output.empty_message(EmptyMessage::CloseComplete);
             }
         }
         Ok(())
@@ -171,14 +173,14 @@ impl<'a> Connection<'a> {
             parameters.push(value.map_err(|error| error.with_context(format!("parameter ${}", index + 1)))?);
         }
         self.session.bind(&settings.encoding.decode(bind.portal)?, prepared, parameters, bind.result_formats)?;
-        self.output.signal(Signal::BindComplete);
+        self.output.empty_message(EmptyMessage::BindComplete);
         Ok(())
     }
 
-    fn describe(&mut self, target: Target, name: &str) -> Result<()> {
+    fn describe(&mut self, target: StatementOrPortal, name: &str) -> Result<()> {
         let (described, formats) = match target {
-            Target::Portal => self.session.describe_portal(name)?,
-            Target::Statement => {
+            StatementOrPortal::Portal => self.session.describe_portal(name)?,
+            StatementOrPortal::Statement => {
                 let prepared = self.session.statement(name)?;
                 self.output.parameter_description(prepared.describe_parameters());
                 (self.session.described(&prepared)?, &Formats::default())
@@ -186,7 +188,7 @@ impl<'a> Connection<'a> {
         };
         match described.columns() {
             Some(columns) => self.output.columns(columns, formats),
-            None => self.output.signal(Signal::NoData),
+            None => self.output.empty_message(EmptyMessage::NoData),
         }
         Ok(())
     }
@@ -197,7 +199,7 @@ impl<'a> Connection<'a> {
         self.session.report_changed_settings(|name, value| self.output.parameter_status(name, value));
         self.push_notifications();
         self.output.ready_for_query(self.session.become_idle());
-        self.phase = Phase::Ready;
+        self.round_trip = RoundTrip::Ready;
         self.interrupt.reset();
         self.flush().await
     }
@@ -214,7 +216,7 @@ impl<'a> Connection<'a> {
 
     /// Reads more, and pushes notifications until it comes.
     #[inline]
-    async fn wait_for_input(&mut self, input: &mut Input) -> Result<()> {
+    async fn wait_for_input(&mut self, input: &mut SocketInput) -> Result<()> {
         let deadline = self.deadline();
         loop {
             let (session, input) = (&mut *self.session, &mut *input);
@@ -226,12 +228,12 @@ impl<'a> Connection<'a> {
             self.session.check_alive()?;
             if has_input {
                 // A cancel that found nothing running is not meant for the next statement.
-                if self.phase == Phase::Ready {
+                if self.round_trip == RoundTrip::Ready {
                     self.interrupt.reset();
                 }
                 return Ok(());
             }
-            if self.phase == Phase::Ready {
+            if self.round_trip == RoundTrip::Ready {
                 self.push_notifications();
                 within(deadline, self.output.flush_despite_cancel()).await?;
             }
@@ -267,7 +269,7 @@ fn declared_type(oid: u32) -> Result<Type> {
 
 /// The most that a Bind's values can take once they are decoded. An array's elements are far larger than their text.
 #[inline]
-fn decoded_bytes(bind: &Bind<'_>, prepared: &Prepared, message_bytes: usize) -> usize {
+fn decoded_bytes(bind: &Bind<'_>, prepared: &PreparedStatement, message_bytes: usize) -> usize {
     if message_bytes * ELEMENT_BYTES <= 2 * SMALL_BYTES {
         return 0;
     }
@@ -285,7 +287,7 @@ fn decoded_bytes(bind: &Bind<'_>, prepared: &Prepared, message_bytes: usize) -> 
     bind.parameters.iter().enumerate().map(elements).sum::<usize>() * ELEMENT_BYTES
 }
 
-fn check_counts(bind: &Bind<'_>, name: &str, prepared: &Prepared) -> Result<()> {
+fn check_counts(bind: &Bind<'_>, name: &str, prepared: &PreparedStatement) -> Result<()> {
     let (given, required) = (bind.parameters.len(), prepared.parameters().len());
     if !bind.parameter_formats.fits(given) {
         let formats = bind.parameter_formats.0.len();

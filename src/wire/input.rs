@@ -9,8 +9,8 @@ use futures::future::BoxFuture;
 use pgaq_storage::{Interrupt, Interruption};
 use pgaq_values::{Error, Kind, Result};
 
-use super::socket::Reader;
-use crate::session::{Charge, Memory, SMALL_BYTES};
+use super::socket::ReadHalf;
+use crate::session::{Charge, MemoryAccount, SMALL_BYTES};
 
 const HEADER_BYTES: usize = 5;
 /// A read makes room for the largest recent message, within these bounds, so that one read takes a whole request.
@@ -18,7 +18,7 @@ const MIN_READ_BYTES: usize = 4 << 10;
 const MAX_READ_BYTES: usize = 256 << 10;
 const KEPT_BUFFER_BYTES: usize = 2 * MAX_READ_BYTES;
 
-pub enum Frame {
+pub enum InputFrame {
     Message {
         tag: u8,
         body: Bytes,
@@ -30,8 +30,8 @@ pub enum Frame {
     },
 }
 
-pub struct Input {
-    socket: Reader,
+pub struct SocketInput {
+    socket: ReadHalf,
     buffer: BytesMut,
     read_bytes: usize,
     max_message_bytes: usize,
@@ -41,12 +41,12 @@ pub struct Input {
     /// For the most that the buffer has held since it was last empty.
     charge: Charge,
     /// Set while a large message arrives, and resolves if that takes too long.
-    overstay: Option<BoxFuture<'static, Error>>,
+    stall: Option<BoxFuture<'static, Error>>,
 }
 
-impl Input {
-    pub fn new(socket: Reader, max_message_bytes: usize, memory: &Memory) -> Input {
-        Input {
+impl SocketInput {
+    pub fn new(socket: ReadHalf, max_message_bytes: usize, memory: &MemoryAccount) -> SocketInput {
+        SocketInput {
             socket,
             buffer: BytesMut::new(),
             read_bytes: MIN_READ_BYTES,
@@ -54,7 +54,7 @@ impl Input {
             bytes_to_discard: 0,
             lent_bytes: 0,
             charge: memory.nothing(),
-            overstay: None,
+            stall: None,
         }
     }
 
@@ -69,7 +69,7 @@ impl Input {
     }
 
     /// Takes the next message, if all of it has arrived. The one before it must be done with.
-    pub fn next_frame(&mut self) -> Result<Option<Frame>> {
+    pub fn next_frame(&mut self) -> Result<Option<InputFrame>> {
         let discarded = self.bytes_to_discard.min(self.buffer.len());
         self.buffer.advance(discarded);
         self.bytes_to_discard -= discarded;
@@ -88,28 +88,28 @@ impl Input {
         let error = if body_bytes > self.max_message_bytes {
             too_large(body_bytes, self.max_message_bytes)
         } else if self.buffer.len() >= HEADER_BYTES + body_bytes {
-            (self.lent_bytes, self.overstay) = (body_bytes, None);
+            (self.lent_bytes, self.stall) = (body_bytes, None);
             self.buffer.advance(HEADER_BYTES);
             let mut body = self.buffer.split_to(body_bytes).freeze();
             // Its values may outlive the buffer's charge, and must not keep alive one that grew for other messages.
             if self.charge.bytes() > KEPT_BUFFER_BYTES + 2 * body_bytes {
                 body = Bytes::copy_from_slice(&body);
             }
-            return Ok(Some(Frame::Message { tag, body }));
+            return Ok(Some(InputFrame::Message { tag, body }));
         } else {
             let Err(error) = self.expect(body_bytes) else { return Ok(None) };
             error
         };
-        (self.bytes_to_discard, self.overstay) = (HEADER_BYTES + body_bytes, None);
-        Ok(Some(Frame::Refused { tag, error }))
+        (self.bytes_to_discard, self.stall) = (HEADER_BYTES + body_bytes, None);
+        Ok(Some(InputFrame::Refused { tag, error }))
     }
 
     /// Readies the buffer for more of a message that has begun to arrive.
     fn expect(&mut self, body_bytes: usize) -> Result<()> {
         self.read_bytes = self.read_bytes.max(body_bytes + MIN_READ_BYTES).min(MAX_READ_BYTES);
         self.make_room()?;
-        if self.charge.bytes() > 0 && self.overstay.is_none() {
-            self.overstay = Some(self.charge.memory().clone().overstayed().boxed());
+        if self.charge.bytes() > 0 && self.stall.is_none() {
+            self.stall = Some(self.charge.memory().clone().stalled().boxed());
         }
         Ok(())
     }
@@ -135,8 +135,8 @@ impl Input {
 
     /// Reads once. Memory grows with what a client has sent, never with the length that it announced.
     pub fn poll_fill(&mut self, cx: &mut Context<'_>) -> Poll<Result<()>> {
-        if let Some(Poll::Ready(error)) = self.overstay.as_mut().map(|overstay| overstay.poll_unpin(cx)) {
-            self.overstay = None;
+        if let Some(Poll::Ready(error)) = self.stall.as_mut().map(|stall| stall.poll_unpin(cx)) {
+            self.stall = None;
             return Poll::Ready(Err(error));
         }
         self.buffer.reserve(self.read_bytes);

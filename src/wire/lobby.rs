@@ -1,5 +1,5 @@
 //! The connections that have yet to log in. They are counted apart from sessions, so that a full server still takes a
-//! CancelRequest. When there is no seat left the oldest gives way, so that silent clients cannot keep others out.
+//! CancelRequest. When there is no room for another the oldest is closed, so that silent clients cannot keep others out.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,56 +8,56 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-const MIN_SEATS: usize = 1_000;
+const MIN_PERMITS: usize = 1_000;
 
-pub struct Lobby {
+pub struct PendingLogins {
     free: Arc<Semaphore>,
-    seated: Arc<Mutex<Seated>>,
+    arrivals: Arc<Mutex<Arrivals>>,
 }
 
 #[derive(Default)]
-struct Seated {
+struct Arrivals {
     by_arrival: BTreeMap<u64, CancellationToken>,
-    arrivals: u64,
+    count: u64,
 }
 
-pub struct Seat {
-    seated: Arc<Mutex<Seated>>,
+pub struct LoginPermit {
+    arrivals: Arc<Mutex<Arrivals>>,
     arrival: u64,
-    lost: CancellationToken,
-    _permit: Option<OwnedSemaphorePermit>,
+    revoked: CancellationToken,
+    _place: Option<OwnedSemaphorePermit>,
 }
 
-impl Lobby {
-    pub fn new(connections: usize) -> Lobby {
-        let seats = connections.clamp(MIN_SEATS, Semaphore::MAX_PERMITS);
-        Lobby { free: Arc::new(Semaphore::new(seats)), seated: Arc::default() }
+impl PendingLogins {
+    pub fn new(connections: usize) -> PendingLogins {
+        let permits = connections.clamp(MIN_PERMITS, Semaphore::MAX_PERMITS);
+        PendingLogins { free: Arc::new(Semaphore::new(permits)), arrivals: Arc::default() }
     }
 
-    pub async fn admit(&self) -> Seat {
+    pub async fn admit(&self) -> LoginPermit {
         if self.free.available_permits() == 0
-            && let Some((_, oldest)) = self.seated.lock().by_arrival.pop_first()
+            && let Some((_, oldest)) = self.arrivals.lock().by_arrival.pop_first()
         {
             oldest.cancel();
         }
         let permit = self.free.clone().acquire_owned().await.ok();
-        let (mut seated, lost) = (self.seated.lock(), CancellationToken::new());
-        seated.arrivals += 1;
-        let arrival = seated.arrivals;
-        seated.by_arrival.insert(arrival, lost.clone());
-        Seat { seated: self.seated.clone(), arrival, lost, _permit: permit }
+        let (mut arrivals, revoked) = (self.arrivals.lock(), CancellationToken::new());
+        arrivals.count += 1;
+        let arrival = arrivals.count;
+        arrivals.by_arrival.insert(arrival, revoked.clone());
+        LoginPermit { arrivals: self.arrivals.clone(), arrival, revoked, _place: permit }
     }
 }
 
-impl Seat {
+impl LoginPermit {
     /// Resolves when a newcomer needs it.
-    pub async fn lost(&self) {
-        self.lost.cancelled().await;
+    pub async fn revoked(&self) {
+        self.revoked.cancelled().await;
     }
 }
 
-impl Drop for Seat {
+impl Drop for LoginPermit {
     fn drop(&mut self) {
-        self.seated.lock().by_arrival.remove(&self.arrival);
+        self.arrivals.lock().by_arrival.remove(&self.arrival);
     }
 }

@@ -16,12 +16,12 @@ use pgwire::messages::startup::{
 };
 use pgwire::messages::{DecodeContext, PgWireFrontendMessage};
 
-use super::input::Input;
-use super::output::Output;
+use super::input::SocketInput;
+use super::output::SocketOutput;
 use super::request::violation;
 use super::tls::Tls;
-use crate::session::scram::{self, Claim};
-use crate::session::{Client, Memory, Session, Shared};
+use crate::session::scram::{self, LoginAttempt};
+use crate::session::{Client, Instance, MemoryAccount, Session};
 
 /// The prefix of start-up parameters that ask for protocol extensions.
 const EXTENSION_PREFIX: &str = "_pq_.";
@@ -29,7 +29,7 @@ const EXTENSION_PREFIX: &str = "_pq_.";
 const BOUND_MECHANISM: &str = "SCRAM-SHA-256-PLUS";
 
 #[derive(Clone, Copy)]
-pub enum Channel<'a> {
+pub enum Transport<'a> {
     Plain,
     /// Plain where TLS is required. It may still carry a CancelRequest, which many clients never encrypt.
     Forbidden,
@@ -37,25 +37,35 @@ pub enum Channel<'a> {
 }
 
 pub struct Login<'a> {
-    input: &'a mut Input,
-    output: &'a mut Output,
-    shared: &'a Arc<Shared>,
-    channel: Channel<'a>,
+    input: &'a mut SocketInput,
+    output: &'a mut SocketOutput,
+    instance: &'a Arc<Instance>,
+    transport: Transport<'a>,
     context: DecodeContext,
 }
 
 impl<'a> Login<'a> {
     /// For a connection whose encryption is settled.
-    pub fn new(input: &'a mut Input, output: &'a mut Output, shared: &'a Arc<Shared>, channel: Channel<'a>) -> Self {
+    pub fn new(
+        input: &'a mut SocketInput,
+        output: &'a mut SocketOutput,
+        instance: &'a Arc<Instance>,
+        transport: Transport<'a>,
+    ) -> Self {
         let mut context = DecodeContext::default();
         context.awaiting_frontend_ssl = false;
-        Login { input, output, shared, channel, context }
+        Login { input, output, instance, transport, context }
     }
 
     /// Returns no session for a connection that only came to cancel another's statement.
-    pub async fn run(mut self, address: SocketAddr, interrupt: Interrupt, memory: Memory) -> Result<Option<Session>> {
+    pub async fn run(
+        mut self,
+        address: SocketAddr,
+        interrupt: Interrupt,
+        memory: MemoryAccount,
+    ) -> Result<Option<Session>> {
         let Some(startup) = self.startup().await? else { return Ok(None) };
-        if matches!(self.channel, Channel::Forbidden) {
+        if matches!(self.transport, Transport::Forbidden) {
             return Err(Error::new(Kind::InvalidAuthorizationSpecification, "clients beyond loopback must use TLS")
                 .with_hint("Connect with sslmode=verify-full, or start the server with --allow-plaintext."));
         }
@@ -69,7 +79,7 @@ impl<'a> Login<'a> {
             return Err(Error::new(Kind::InvalidCatalogName, format!("database \"{database}\" does not exist"))
                 .with_hint(format!("pgaq has one database. Connect to \"{DATABASE}\".")));
         }
-        let session = Session::open(self.shared, Client { access, address, parameters, interrupt, memory })?;
+        let session = Session::open(self.instance, Client { access, address, parameters, interrupt, memory })?;
         let (pid, secret) = session.cancel_key();
         self.output.send(&BackendKeyData::new(pid, SecretKey::I32(secret)))?;
         Ok(Some(session))
@@ -79,7 +89,7 @@ impl<'a> Login<'a> {
         match self.receive().await? {
             PgWireFrontendMessage::CancelRequest(request) => {
                 if let Some(secret) = request.secret_key.as_i32() {
-                    self.shared.cancel(request.pid, secret);
+                    self.instance.cancel(request.pid, secret);
                 }
                 Ok(None)
             }
@@ -104,9 +114,9 @@ impl<'a> Login<'a> {
     }
 
     async fn authenticate(&mut self, user: &str) -> Result<Access> {
-        let claim = Claim::new(self.shared.engine(), user);
-        let (server, mechanisms) = match self.channel {
-            Channel::Encrypted(tls) if tls.scram.supports_channel_binding() => {
+        let attempt = LoginAttempt::new(self.instance.engine(), user);
+        let (server, mechanisms) = match self.transport {
+            Transport::Encrypted(tls) if tls.scram.supports_channel_binding() => {
                 (tls.scram.clone(), &[BOUND_MECHANISM, scram::MECHANISM][..])
             }
             _ => (ScramServerAuth::new(), &[scram::MECHANISM][..]),
@@ -124,10 +134,10 @@ impl<'a> Login<'a> {
             return Err(violation("the client saw no offer of channel binding, although the server made one"));
         }
         let (challenge, exchange) =
-            server.on_client_first_message_with_secret(&data, claim.secret()).map_err(malformed)?;
+            server.on_client_first_message_with_secret(&data, attempt.secret()).map_err(malformed)?;
         self.output.send(&Authentication::SASLContinue(challenge.into()))?;
         let last = self.receive_password().await?.into_sasl_response().map_err(malformed)?;
-        let (Ok(signature), Some(access)) = (exchange.on_client_final_message(&last.data), claim.proved()) else {
+        let (Ok(signature), Some(access)) = (exchange.on_client_final_message(&last.data), attempt.proved()) else {
             let message = format!("password authentication failed for user \"{user}\"");
             return Err(Error::new(Kind::InvalidPassword, message));
         };

@@ -31,30 +31,31 @@ use pgaq_values::{Error, Kind, Result};
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
-use crate::session::{Session, Shared};
+use crate::session::{Instance, Session};
 pub use accept::accept;
 use connection::Connection;
-use input::Input;
-pub use lobby::{Lobby, Seat};
-use login::{Channel, Login};
-use output::Output;
+use input::SocketInput;
+pub use lobby::{LoginPermit, PendingLogins};
+use login::{Login, Transport};
+use output::SocketOutput;
 pub use socket::HANDSHAKE as TLS_HANDSHAKE;
-use socket::Opening;
+use socket::Negotiated;
 pub use tls::Tls;
 
 pub struct Accepted {
     pub socket: TcpStream,
     pub address: SocketAddr,
-    pub seat: Seat,
+    pub permit: LoginPermit,
     pub tls: Option<Tls>,
     pub allow_plaintext: bool,
 }
 
 /// Serves one connection to its end. The socket closes last, so a client that sees it close knows that its
 /// transaction has been rolled back.
-pub async fn serve(accepted: Accepted, shared: Arc<Shared>, stopping: CancellationToken) {
+pub async fn serve(accepted: Accepted, instance: Arc<Instance>, stopping: CancellationToken) {
     let interrupt = Interrupt::default();
-    let Some((session, mut input, mut output)) = Box::pin(admit(accepted, &shared, &stopping, &interrupt)).await else {
+    let Some((session, mut input, mut output)) = Box::pin(admit(accepted, &instance, &stopping, &interrupt)).await
+    else {
         return;
     };
     // The server may have signalled its sessions just before this one was listed.
@@ -67,47 +68,47 @@ pub async fn serve(accepted: Accepted, shared: Arc<Shared>, stopping: Cancellati
 /// Takes a connection through encryption and login, within the time allowed, or tells it why not.
 async fn admit(
     accepted: Accepted,
-    shared: &Arc<Shared>,
+    instance: &Arc<Instance>,
     stopping: &CancellationToken,
     interrupt: &Interrupt,
-) -> Option<(Session, Input, Output)> {
-    let Accepted { mut socket, address, seat, tls, allow_plaintext } = accepted;
+) -> Option<(Session, SocketInput, SocketOutput)> {
+    let Accepted { mut socket, address, permit, tls, allow_plaintext } = accepted;
     if let Err(error) = socket::configure(&socket) {
         tracing::debug!(client = %address, %error, "a connection failed before its first message");
         return None;
     }
-    let login_time = shared.limits().login_time;
+    let login_time = instance.limits().login_time;
     let mut expired = pin!(async {
         tokio::select! {
             () = tokio::time::sleep(login_time) => Error::new(Kind::QueryCanceled, "login took too long"),
-            () = seat.lost() => Error::new(Kind::TooManyConnections, "too many connections have yet to log in"),
+            () = permit.revoked() => Error::new(Kind::TooManyConnections, "too many connections have yet to log in"),
             () = stopping.cancelled() => Interruption::ShuttingDown.into(),
         }
     });
-    let opening = tokio::select! {
-        opening = socket::negotiate(&mut socket, tls.is_some()) => opening,
+    let negotiated = tokio::select! {
+        negotiated = socket::negotiate(&mut socket, tls.is_some()) => negotiated,
         error = &mut expired => Err(error),
     };
-    let ((reader, writer), channel) = match (&opening, &tls) {
-        (Ok(Opening::Tls { is_direct }), Some(tls)) => {
+    let ((reader, writer), transport) = match (&negotiated, &tls) {
+        (Ok(Negotiated::Tls { is_direct }), Some(tls)) => {
             let halves = tokio::select! {
                 halves = socket::encrypt(socket, tls, *is_direct) => halves.map_err(|error| error.to_string()),
                 error = &mut expired => Err(error.to_string()),
             };
             let log = |reason: &String| tracing::warn!(client = %address, reason, "a TLS handshake failed");
-            (halves.inspect_err(log).ok()?, Channel::Encrypted(tls))
+            (halves.inspect_err(log).ok()?, Transport::Encrypted(tls))
         }
-        (_, Some(_)) if Tls::is_required(address, allow_plaintext) => (socket::split(socket), Channel::Forbidden),
-        _ => (socket::split(socket), Channel::Plain),
+        (_, Some(_)) if Tls::is_required(address, allow_plaintext) => (socket::split(socket), Transport::Forbidden),
+        _ => (socket::split(socket), Transport::Plain),
     };
-    let memory = shared.memory();
-    let mut input = Input::new(reader, shared.limits().message_bytes, &memory);
-    let mut output = Output::new(writer, interrupt.clone(), &memory);
-    if let Ok(Opening::Plain(head)) = &opening {
+    let memory = instance.memory();
+    let mut input = SocketInput::new(reader, instance.limits().message_bytes, &memory);
+    let mut output = SocketOutput::new(writer, interrupt.clone(), &memory);
+    if let Ok(Negotiated::Plain(head)) = &negotiated {
         input.buffer().extend_from_slice(head);
     }
-    let login = Login::new(&mut input, &mut output, shared, channel);
-    let outcome = match opening {
+    let login = Login::new(&mut input, &mut output, instance, transport);
+    let outcome = match negotiated {
         Ok(_) => tokio::select! {
             outcome = login.run(address, interrupt.clone(), memory) => outcome,
             error = &mut expired => Err(error),
@@ -127,7 +128,7 @@ async fn admit(
     None
 }
 
-async fn run_session(mut session: Session, input: &mut Input, output: &mut Output, interrupt: &Interrupt) {
+async fn run_session(mut session: Session, input: &mut SocketInput, output: &mut SocketOutput, interrupt: &Interrupt) {
     let (pid, _) = session.cancel_key();
     tracing::debug!(pid, "a session began");
     let outcome: Result<()> = {

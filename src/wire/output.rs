@@ -9,10 +9,11 @@ use pgaq_storage::{Interrupt, Interruption};
 use pgaq_values::{Column, Error, Formatting, Notice, Result, Rows, Type, Value};
 use pgwire::messages::Message;
 
-use super::socket::Writer;
+use super::socket::WriteHalf;
 use super::values;
 use crate::session::{
-    Charge, Encoding, Formats, Layout, Memory, Notification, Reply, SMALL_BYTES, Status, Tag, weight,
+    Charge, ClientEncoding, CommandTag, Formats, MemoryAccount, Notification, Reply, RowLayout, SMALL_BYTES,
+    TransactionStatus, weight,
 };
 
 /// A buffer that grew past this is given back once it is sent.
@@ -21,7 +22,7 @@ const KEPT_BUFFER_BYTES: usize = 256 << 10;
 /// The messages that have no body.
 #[derive(Clone, Copy)]
 #[repr(u8)]
-pub enum Signal {
+pub enum EmptyMessage {
     ParseComplete = b'1',
     BindComplete = b'2',
     CloseComplete = b'3',
@@ -31,8 +32,8 @@ pub enum Signal {
     CopyDone = b'c',
 }
 
-pub struct Output {
-    socket: Writer,
+pub struct SocketOutput {
+    socket: WriteHalf,
     buffer: BytesMut,
     charge: Charge,
     /// How much of the buffer an interrupted flush had set out to send. It may begin in mid-message.
@@ -40,20 +41,20 @@ pub struct Output {
     /// What has been sent since the client's latest request.
     unanswered_bytes: usize,
     is_delivery_timed: bool,
-    encoding: Encoding,
+    encoding: ClientEncoding,
     interrupt: Interrupt,
 }
 
-impl Output {
-    pub fn new(socket: Writer, interrupt: Interrupt, memory: &Memory) -> Output {
-        Output {
+impl SocketOutput {
+    pub fn new(socket: WriteHalf, interrupt: Interrupt, memory: &MemoryAccount) -> SocketOutput {
+        SocketOutput {
             socket,
             buffer: BytesMut::new(),
             charge: memory.nothing(),
             promised_bytes: 0,
             unanswered_bytes: 0,
             is_delivery_timed: false,
-            encoding: Encoding::UTF8,
+            encoding: ClientEncoding::UTF8,
             interrupt,
         }
     }
@@ -95,7 +96,7 @@ impl Output {
     }
 
     async fn send_rest(&mut self) -> Result<()> {
-        let Output { socket, buffer, charge, promised_bytes, interrupt, .. } = self;
+        let SocketOutput { socket, buffer, charge, promised_bytes, interrupt, .. } = self;
         let lost = || Error::from(Interruption::Disconnected);
         let send = async {
             while !buffer.is_empty() {
@@ -110,7 +111,7 @@ impl Output {
             biased;
             outcome = send => outcome,
             why = interrupt.fired() => Err(why.into()),
-            error = charge.memory().clone().overstayed(), if charge.bytes() > 0 => Err(error),
+            error = charge.memory().clone().stalled(), if charge.bytes() > 0 => Err(error),
         }
     }
 
@@ -156,15 +157,15 @@ impl Output {
         })
     }
 
-    pub fn signal(&mut self, signal: Signal) {
-        self.buffer.put_slice(&[signal as u8, 0, 0, 0, 4]);
+    pub fn empty_message(&mut self, message: EmptyMessage) {
+        self.buffer.put_slice(&[message as u8, 0, 0, 0, 4]);
     }
 
-    pub fn ready_for_query(&mut self, status: Status) {
+    pub fn ready_for_query(&mut self, status: TransactionStatus) {
         let status = match status {
-            Status::Idle => b'I',
-            Status::InTransaction => b'T',
-            Status::Failed => b'E',
+            TransactionStatus::Idle => b'I',
+            TransactionStatus::InTransaction => b'T',
+            TransactionStatus::Failed => b'E',
         };
         self.buffer.put_slice(&[b'Z', 0, 0, 0, 5, status]);
     }
@@ -215,7 +216,7 @@ impl Output {
         });
     }
 
-    fn message<T>(&mut self, tag: u8, body: impl FnOnce(&mut Output) -> T) -> T {
+    fn message<T>(&mut self, tag: u8, body: impl FnOnce(&mut SocketOutput) -> T) -> T {
         let start = self.buffer.len() + 1;
         self.buffer.put_slice(&[tag, 0, 0, 0, 0]);
         let outcome = body(self);
@@ -232,8 +233,8 @@ impl Output {
     }
 }
 
-impl Reply for Output {
-    fn set_encoding(&mut self, encoding: Encoding) {
+impl Reply for SocketOutput {
+    fn set_encoding(&mut self, encoding: ClientEncoding) {
         self.encoding = encoding;
     }
 
@@ -256,7 +257,7 @@ impl Reply for Output {
         });
     }
 
-    fn reserve(&mut self, values: &[Value], layout: &Layout<'_>) -> Result<()> {
+    fn reserve(&mut self, values: &[Value], layout: &RowLayout<'_>) -> Result<()> {
         // Bytes take twice their size as text.
         self.charge.cover(self.buffer.len() + 2 * weight(values))?;
         if self.encoding.passes_through() {
@@ -275,7 +276,7 @@ impl Reply for Output {
 
     fn rows(&mut self, rows: &Rows, columns: &[Column], formats: &Formats, formatting: &Formatting) -> Result<()> {
         let start = self.buffer.len();
-        let (encoding, layout) = (self.encoding, Layout { columns, formats, formatting });
+        let (encoding, layout) = (self.encoding, RowLayout { columns, formats, formatting });
         let written = rows.iter().try_for_each(|row| {
             self.message(b'D', |output| {
                 output.buffer.put_u16(row.len() as u16);
@@ -301,18 +302,18 @@ impl Reply for Output {
     }
 
     fn copy_end(&mut self) {
-        self.signal(Signal::CopyDone);
+        self.empty_message(EmptyMessage::CopyDone);
     }
 
-    fn complete(&mut self, tag: Tag) {
+    fn complete(&mut self, tag: CommandTag) {
         match tag {
-            Tag::Empty => self.signal(Signal::EmptyQuery),
-            Tag::Suspended => self.signal(Signal::PortalSuspended),
-            Tag::Plain(command) => self.message(b'C', |output| {
+            CommandTag::Empty => self.empty_message(EmptyMessage::EmptyQuery),
+            CommandTag::Suspended => self.empty_message(EmptyMessage::PortalSuspended),
+            CommandTag::Plain(command) => self.message(b'C', |output| {
                 output.buffer.put_slice(command.as_bytes());
                 output.buffer.put_u8(0);
             }),
-            Tag::Counted(command, rows) => self.message(b'C', |output| {
+            CommandTag::Counted(command, rows) => self.message(b'C', |output| {
                 output.buffer.put_slice(command.as_bytes());
                 output.buffer.put_u8(b' ');
                 output.buffer.put_slice(itoa::Buffer::new().format(rows).as_bytes());
@@ -330,6 +331,12 @@ impl Reply for Output {
     }
 }
 
-fn write_value(value: &Value, index: usize, layout: &Layout<'_>, encoding: Encoding, out: &mut BytesMut) -> Result<()> {
+fn write_value(
+    value: &Value,
+    index: usize,
+    layout: &RowLayout<'_>,
+    encoding: ClientEncoding,
+    out: &mut BytesMut,
+) -> Result<()> {
     values::write(value, layout.columns[index].ty, layout.formats.is_binary(index), layout.formatting, encoding, out)
 }

@@ -16,13 +16,13 @@ pub const SYNC: u8 = b'S';
 pub const TERMINATE: u8 = b'X';
 
 /// Text is still in the client's encoding.
-pub enum Request<'a> {
+pub enum ClientMessage<'a> {
     Query { text: &'a [u8] },
     Parse { name: &'a [u8], text: &'a [u8], type_oids: SmallVec<u32, 8> },
     Bind(Bind<'a>),
-    Describe { target: Target, name: &'a [u8] },
+    Describe { target: StatementOrPortal, name: &'a [u8] },
     Execute { portal: &'a [u8], row_limit: Option<usize> },
-    Close { target: Target, name: &'a [u8] },
+    Close { target: StatementOrPortal, name: &'a [u8] },
 }
 
 pub struct Bind<'a> {
@@ -34,33 +34,35 @@ pub struct Bind<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub enum Target {
+pub enum StatementOrPortal {
     Statement,
     Portal,
 }
 
-impl Request<'_> {
+impl ClientMessage<'_> {
     /// A malformed body is an ordinary error. An unknown tag is fatal, since the stream can no longer be trusted.
-    pub fn decode(tag: u8, body: &Bytes) -> Result<Request<'_>> {
-        let mut fields = Fields(body);
+    pub fn decode(tag: u8, body: &Bytes) -> Result<ClientMessage<'_>> {
+        let mut fields = BodyReader(body);
         let request = match tag {
-            QUERY => Request::Query { text: fields.string()? },
-            b'P' => {
-                Request::Parse { name: fields.string()?, text: fields.string()?, type_oids: fields.list(Fields::oid)? }
-            }
-            b'B' => Request::Bind(Bind {
+            QUERY => ClientMessage::Query { text: fields.string()? },
+            b'P' => ClientMessage::Parse {
+                name: fields.string()?,
+                text: fields.string()?,
+                type_oids: fields.list(BodyReader::oid)?,
+            },
+            b'B' => ClientMessage::Bind(Bind {
                 portal: fields.string()?,
                 statement: fields.string()?,
-                parameter_formats: Formats(fields.list(Fields::is_binary)?),
-                parameters: fields.list(Fields::value)?,
-                result_formats: Formats(fields.list(Fields::is_binary)?),
+                parameter_formats: Formats(fields.list(BodyReader::is_binary)?),
+                parameters: fields.list(BodyReader::value)?,
+                result_formats: Formats(fields.list(BodyReader::is_binary)?),
             }),
-            b'D' => Request::Describe { target: fields.target()?, name: fields.string()? },
-            EXECUTE => Request::Execute {
+            b'D' => ClientMessage::Describe { target: fields.target()?, name: fields.string()? },
+            EXECUTE => ClientMessage::Execute {
                 portal: fields.string()?,
                 row_limit: usize::try_from(i32::from_be_bytes(fields.array()?)).ok().filter(|&rows| rows > 0),
             },
-            b'C' => Request::Close { target: fields.target()?, name: fields.string()? },
+            b'C' => ClientMessage::Close { target: fields.target()?, name: fields.string()? },
             FUNCTION_CALL => {
                 return Err(Error::unsupported("the FunctionCall message is not supported", "Use CALL or SELECT."));
             }
@@ -75,9 +77,9 @@ pub fn violation(message: impl Into<String>) -> Error {
 }
 
 /// The unread part of a message's body.
-struct Fields<'a>(&'a [u8]);
+struct BodyReader<'a>(&'a [u8]);
 
-impl<'a> Fields<'a> {
+impl<'a> BodyReader<'a> {
     fn bytes(&mut self, count: usize) -> Result<&'a [u8]> {
         self.0.split_off(..count).ok_or_else(|| violation("insufficient data left in message"))
     }
@@ -121,10 +123,10 @@ impl<'a> Fields<'a> {
         }
     }
 
-    fn target(&mut self) -> Result<Target> {
+    fn target(&mut self) -> Result<StatementOrPortal> {
         match self.array()? {
-            [b'S'] => Ok(Target::Statement),
-            [b'P'] => Ok(Target::Portal),
+            [b'S'] => Ok(StatementOrPortal::Statement),
+            [b'P'] => Ok(StatementOrPortal::Portal),
             [other] => Err(violation(format!("invalid DESCRIBE or CLOSE message subtype {other}"))),
         }
     }

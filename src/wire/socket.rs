@@ -31,17 +31,17 @@ pub const HANDSHAKE: u8 = 0x16;
 /// Both halves are used by one task, so the lock is never contended.
 type Encrypted = Arc<Mutex<TlsStream<TcpStream>>>;
 
-pub enum Reader {
+pub enum ReadHalf {
     Plain(OwnedReadHalf),
     Tls(Encrypted),
 }
 
-pub enum Writer {
+pub enum WriteHalf {
     Plain(OwnedWriteHalf),
     Tls(Encrypted),
 }
 
-pub enum Opening {
+pub enum Negotiated {
     /// With the first bytes of the start-up message.
     Plain([u8; 8]),
     /// A handshake comes next. It is direct if no SSLRequest came before it.
@@ -55,48 +55,48 @@ pub fn configure(socket: &TcpStream) -> io::Result<()> {
 
 /// Answers a client's requests for encryption, each kind once. It reads nothing past them, so plaintext that someone
 /// slipped in behind an SSLRequest can only spoil the handshake.
-pub async fn negotiate(socket: &mut TcpStream, offers_tls: bool) -> Result<Opening> {
+pub async fn negotiate(socket: &mut TcpStream, offers_tls: bool) -> Result<Negotiated> {
     let lost = |_| Error::from(Interruption::Disconnected);
     let mut head = [0; 8];
     if offers_tls && socket.peek(&mut head).await.map_err(lost)? > 0 && head[0] == HANDSHAKE {
-        return Ok(Opening::Tls { is_direct: true });
+        return Ok(Negotiated::Tls { is_direct: true });
     }
     let (mut ssl_refused, mut gss_refused) = (false, false);
     loop {
         socket.read_exact(&mut head).await.map_err(lost)?;
         match head {
             SSL_REQUEST if offers_tls => {
-                return socket.write_all(b"S").await.map(|()| Opening::Tls { is_direct: false }).map_err(lost);
+                return socket.write_all(b"S").await.map(|()| Negotiated::Tls { is_direct: false }).map_err(lost);
             }
             SSL_REQUEST if !ssl_refused => ssl_refused = true,
             GSS_REQUEST if !gss_refused => gss_refused = true,
-            _ => return Ok(Opening::Plain(head)),
+            _ => return Ok(Negotiated::Plain(head)),
         }
         socket.write_all(b"N").await.map_err(lost)?;
     }
 }
 
-pub fn split(socket: TcpStream) -> (Reader, Writer) {
+pub fn split(socket: TcpStream) -> (ReadHalf, WriteHalf) {
     let (reader, writer) = socket.into_split();
-    (Reader::Plain(reader), Writer::Plain(writer))
+    (ReadHalf::Plain(reader), WriteHalf::Plain(writer))
 }
 
-pub async fn encrypt(socket: TcpStream, tls: &Tls, is_direct: bool) -> io::Result<(Reader, Writer)> {
+pub async fn encrypt(socket: TcpStream, tls: &Tls, is_direct: bool) -> io::Result<(ReadHalf, WriteHalf)> {
     let stream = tls.acceptor(PROTOCOL).accept(socket).await?;
     // As in PostgreSQL: nothing else says that the client means this protocol.
     if is_direct && stream.get_ref().1.alpn_protocol().is_none() {
         return Err(io::Error::other("a direct TLS connection must name the protocol by ALPN"));
     }
     let stream = Arc::new(Mutex::new(stream));
-    Ok((Reader::Tls(stream.clone()), Writer::Tls(stream)))
+    Ok((ReadHalf::Tls(stream.clone()), WriteHalf::Tls(stream)))
 }
 
-impl Reader {
+impl ReadHalf {
     #[inline]
     pub fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut impl BufMut) -> Poll<io::Result<usize>> {
         match self {
-            Reader::Plain(socket) => pin!(socket.read_buf(buffer)).poll(cx),
-            Reader::Tls(stream) => {
+            ReadHalf::Plain(socket) => pin!(socket.read_buf(buffer)).poll(cx),
+            ReadHalf::Tls(stream) => {
                 let stream = &mut *stream.lock();
                 pin!(stream.read_buf(buffer)).poll(cx)
             }
@@ -107,20 +107,20 @@ impl Reader {
     #[inline]
     pub fn is_ready(&mut self, cx: &mut Context<'_>) -> bool {
         match self {
-            Reader::Plain(socket) => socket.as_ref().poll_read_ready(cx).is_ready(),
-            Reader::Tls(stream) => Pin::new(&mut *stream.lock()).poll_fill_buf(cx).is_ready(),
+            ReadHalf::Plain(socket) => socket.as_ref().poll_read_ready(cx).is_ready(),
+            ReadHalf::Tls(stream) => Pin::new(&mut *stream.lock()).poll_fill_buf(cx).is_ready(),
         }
     }
 }
 
-impl Writer {
+impl WriteHalf {
     /// How much of `bytes` a plain socket takes at once. Anything else is for `poll_write`.
     #[inline]
     pub fn write_now(&mut self, bytes: &[u8]) -> Option<usize> {
         match self {
-            Writer::Plain(_) if bytes.is_empty() => Some(0),
-            Writer::Plain(socket) => socket.try_write(bytes).ok(),
-            Writer::Tls(_) => None,
+            WriteHalf::Plain(_) if bytes.is_empty() => Some(0),
+            WriteHalf::Plain(socket) => socket.try_write(bytes).ok(),
+            WriteHalf::Tls(_) => None,
         }
     }
 
@@ -131,22 +131,22 @@ impl Writer {
             let _ = SockRef::from(_socket).set_tcp_user_timeout(_limit);
         };
         match self {
-            Writer::Plain(socket) => set(socket.as_ref(), is_timed.then_some(VANISH_TIME)),
-            Writer::Tls(stream) => set(stream.lock().get_ref().0, is_timed.then_some(VANISH_TIME)),
+            WriteHalf::Plain(socket) => set(socket.as_ref(), is_timed.then_some(VANISH_TIME)),
+            WriteHalf::Tls(stream) => set(stream.lock().get_ref().0, is_timed.then_some(VANISH_TIME)),
         }
     }
 
     pub fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         match self {
-            Writer::Plain(socket) => Pin::new(socket).poll_write(cx, bytes),
-            Writer::Tls(stream) => Pin::new(&mut *stream.lock()).poll_write(cx, bytes),
+            WriteHalf::Plain(socket) => Pin::new(socket).poll_write(cx, bytes),
+            WriteHalf::Tls(stream) => Pin::new(&mut *stream.lock()).poll_write(cx, bytes),
         }
     }
 
     pub fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         match self {
-            Writer::Plain(_) => Poll::Ready(Ok(())),
-            Writer::Tls(stream) => Pin::new(&mut *stream.lock()).poll_flush(cx),
+            WriteHalf::Plain(_) => Poll::Ready(Ok(())),
+            WriteHalf::Tls(stream) => Pin::new(&mut *stream.lock()).poll_flush(cx),
         }
     }
 
@@ -154,8 +154,8 @@ impl Writer {
     pub fn write_last(&mut self, bytes: &[u8]) {
         let cx = &mut Context::from_waker(Waker::noop());
         match self {
-            Writer::Plain(socket) => drop(socket.try_write(bytes)),
-            Writer::Tls(stream) => {
+            WriteHalf::Plain(socket) => drop(socket.try_write(bytes)),
+            WriteHalf::Tls(stream) => {
                 let stream = &mut *stream.lock();
                 let _ = Pin::new(&mut *stream).poll_write(cx, bytes);
                 let _ = Pin::new(stream).poll_shutdown(cx);

@@ -7,7 +7,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::Limits;
+use crate::ServerLimits;
 
 /// The socket is on loopback, and only the address that comes with it is not.
 #[tokio::test(flavor = "multi_thread")]
@@ -19,7 +19,7 @@ async fn plaintext_from_beyond_loopback_gets_no_challenge() {
     assert!(made.status.success(), "{made:?}");
     let tls = Tls::load(&directory.path().join("cert"), &directory.path().join("key")).unwrap();
     let config = Config { tuning: Tuning::small(), ..Config::new(directory.path().join("data")) };
-    let shared = Arc::new(Shared::new(Engine::open(config).await.unwrap(), Limits::default()).unwrap());
+    let instance = Arc::new(Instance::new(Engine::open(config).await.unwrap(), ServerLimits::default()).unwrap());
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
 
     for (allow_plaintext, expected) in [(false, "must use TLS"), (true, "SCRAM-SHA-256")] {
@@ -27,21 +27,21 @@ async fn plaintext_from_beyond_loopback_gets_no_challenge() {
         client.write_all(b"\0\0\0\x10\0\x03\0\0user\0a\0\0").await.unwrap();
         client.shutdown().await.unwrap();
         let (socket, address) = (listener.accept().await.unwrap().0, "192.0.2.1:1".parse().unwrap());
-        let seat = Lobby::new(1).admit().await;
-        let accepted = Accepted { socket, address, seat, tls: Some(tls.clone()), allow_plaintext };
-        serve(accepted, shared.clone(), CancellationToken::new()).await;
+        let permit = PendingLogins::new(1).admit().await;
+        let accepted = Accepted { socket, address, permit, tls: Some(tls.clone()), allow_plaintext };
+        serve(accepted, instance.clone(), CancellationToken::new()).await;
         let mut answer = Vec::new();
         client.read_to_end(&mut answer).await.unwrap();
         let answer = String::from_utf8_lossy(&answer);
         assert!(answer.contains(expected) && answer.contains("SCRAM") == allow_plaintext, "{answer}");
     }
-    shared.engine().close().await.unwrap();
+    instance.engine().close().await.unwrap();
 }
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_vanished_client_is_timed_out_but_a_slow_reader_is_not() {
-    use crate::session::{Budget, Memory, SMALL_BYTES};
+    use crate::session::{MemoryAccount, MemoryBudget, SMALL_BYTES};
 
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
@@ -51,8 +51,8 @@ async fn a_vanished_client_is_timed_out_but_a_slow_reader_is_not() {
     let options = socket2::SockRef::from(&socket).try_clone().unwrap();
     assert!(options.keepalive().unwrap());
 
-    let memory = Memory::new(&Budget::new(1 << 30, std::time::Duration::MAX));
-    let mut output = Output::new(socket::split(socket).1, Interrupt::default(), &memory);
+    let memory = MemoryAccount::new(&MemoryBudget::new(1 << 30, std::time::Duration::MAX));
+    let mut output = SocketOutput::new(socket::split(socket).1, Interrupt::default(), &memory);
     for (is_requested, is_timed) in [(true, true), (false, false), (true, true)] {
         if is_requested {
             output.note_request();

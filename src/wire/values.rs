@@ -3,13 +3,13 @@
 use bytes::{BufMut, Bytes, BytesMut};
 use pgaq_values::{Error, Formatting, Result, Type, Value, text};
 
-use crate::session::Encoding;
+use crate::session::ClientEncoding;
 
-pub fn read_text(bytes: &[u8], ty: Type, formatting: &Formatting, encoding: Encoding) -> Result<Value> {
+pub fn read_text(bytes: &[u8], ty: Type, formatting: &Formatting, encoding: ClientEncoding) -> Result<Value> {
     Value::from_text(&encoding.decode(bytes)?, ty, formatting)
 }
 
-pub fn read_binary(bytes: Bytes, ty: Type, encoding: Encoding) -> Result<Value> {
+pub fn read_binary(bytes: Bytes, ty: Type, encoding: ClientEncoding) -> Result<Value> {
     if encoding.passes_through() {
         Value::from_binary(bytes, ty)
     } else if is_text_in_binary(ty) {
@@ -27,7 +27,7 @@ pub fn write(
     ty: Type,
     binary: bool,
     formatting: &Formatting,
-    encoding: Encoding,
+    encoding: ClientEncoding,
     out: &mut BytesMut,
 ) -> Result<()> {
     out.put_i32(-1);
@@ -59,7 +59,7 @@ fn is_text_in_binary(ty: Type) -> bool {
     ty.is_text() || matches!(ty, Type::Json | Type::Jsonb | Type::Unknown)
 }
 
-fn refuse_nested_text(value: &Value, encoding: Encoding) -> Result<()> {
+fn refuse_nested_text(value: &Value, encoding: ClientEncoding) -> Result<()> {
     match value {
         Value::Array(items) | Value::Record(items) => {
             items.iter().try_for_each(|item| refuse_nested_text(item, encoding))

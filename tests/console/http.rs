@@ -24,7 +24,7 @@ impl Site {
         Ok(site)
     }
 
-    pub fn start_with(configure: impl Fn(&mut pgaq::Config) + Send + Sync + 'static) -> Result<Site> {
+    pub fn start_with(configure: impl Fn(&mut pgaq::ServerConfig) + Send + Sync + 'static) -> Result<Site> {
         let port = Port::reserve()?;
         let address = port.address;
         let server = TestServer::start_with(move |config| {

@@ -38,7 +38,7 @@ pub fn trials() -> Vec<Trial> {
 }
 
 /// A server with the empty queue `q`, and a client of it.
-fn with_queue(configure: impl Fn(&mut pgaq::Config) + Send + Sync + 'static) -> Result<(TestServer, Client)> {
+fn with_queue(configure: impl Fn(&mut pgaq::ServerConfig) + Send + Sync + 'static) -> Result<(TestServer, Client)> {
     let server = TestServer::start_with(configure)?;
     let mut client = server.connect()?;
     client.run("CALL dbms_aqadm.create_queue('q')")?;

@@ -4,7 +4,7 @@ use std::sync::{Arc, RwLock, mpsc};
 
 use anyhow::{Result, ensure};
 use libtest_mimic::Trial;
-use pgaq::{Config, Server};
+use pgaq::{Server, ServerConfig};
 use tokio::sync::oneshot;
 
 use super::load::{Committed, Load};
@@ -31,7 +31,7 @@ fn it_is_alive_but_not_ready_while_it_recovers_or_stops() -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     let (site, port, http) = (Site::new()?, Port::reserve()?, Port::reserve()?);
     let (disk, (held_up, hold_ups)) = (Arc::new(RwLock::new(())), mpsc::channel());
-    let mut config = Config::new(pgaq_storage::Config::new(site.path("data")));
+    let mut config = ServerConfig::new(pgaq_storage::Config::new(site.path("data")));
     (config.http, config.password) = (Some(http.address), Some(PASSWORD.into()));
     config.engine.tuning = pgaq_storage::Tuning::small();
     let hook = disk.clone();

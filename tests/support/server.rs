@@ -21,7 +21,7 @@ pub struct TestServer {
     running: Option<Running>,
     endpoint: Endpoint,
     clock: Arc<ManualClock>,
-    configure: Box<dyn Fn(&mut pgaq::Config) + Send + Sync>,
+    configure: Box<dyn Fn(&mut pgaq::ServerConfig) + Send + Sync>,
     directory: TempDir,
     _port: Port,
 }
@@ -44,7 +44,7 @@ impl TestServer {
         Self::start_with(|config| config.engine.clock = Arc::new(pgaq_storage::SystemClock))
     }
 
-    pub fn start_with(configure: impl Fn(&mut pgaq::Config) + Send + Sync + 'static) -> Result<Self> {
+    pub fn start_with(configure: impl Fn(&mut pgaq::ServerConfig) + Send + Sync + 'static) -> Result<Self> {
         let port = Port::reserve()?;
         let mut server = Self {
             running: None,
@@ -63,7 +63,7 @@ impl TestServer {
         engine.clock = self.clock.clone();
         engine.tuning = Tuning::small();
         engine.limits.free_disk_bytes = 0;
-        let mut config = pgaq::Config::new(engine);
+        let mut config = pgaq::ServerConfig::new(engine);
         config.password = Some(PASSWORD.into());
         (self.configure)(&mut config);
 

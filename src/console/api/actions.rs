@@ -10,11 +10,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{consumer_name, message_id, sql, visible_queue};
-use crate::console::Failure;
-use crate::console::auth::Caller;
+use crate::console::HttpError;
+use crate::console::auth::HttpCaller;
 use crate::console::http::Posted;
 
-type Outcome = Result<Json<serde_json::Value>, Failure>;
+type Outcome = Result<Json<serde_json::Value>, HttpError>;
 
 const ENQUEUE: &str = "SELECT dbms_aq.enqueue($1, $2, priority => $3::int4, correlation => $4::text, \
     delay => $5::float8, expiration => $6::float8, recipient_list => $7::text[])";
@@ -37,7 +37,7 @@ pub struct TestMessage {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Directions {
+pub struct QueueDirections {
     enqueue: bool,
     dequeue: bool,
 }
@@ -45,7 +45,7 @@ pub struct Directions {
 /// Each field narrows it, so a misspelt one must be refused.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Selection {
+pub struct MessageSelection {
     /// The queue's dead letters rather than its own messages. A redrive takes no others.
     #[serde(default)]
     dead: bool,
@@ -53,18 +53,18 @@ pub struct Selection {
     consumer: Option<String>,
 }
 
-impl Selection {
-    fn parts(&self) -> Result<(Option<MessageId>, Option<Name>), Failure> {
+impl MessageSelection {
+    fn parts(&self) -> Result<(Option<MessageId>, Option<Name>), HttpError> {
         Ok((self.id.as_deref().map(message_id).transpose()?, self.consumer.as_deref().map(consumer_name).transpose()?))
     }
 }
 
-pub async fn send(caller: Caller, Path(queue): Path<String>, Posted(message): Posted<TestMessage>) -> Outcome {
+pub async fn send(caller: HttpCaller, Path(queue): Path<String>, Posted(message): Posted<TestMessage>) -> Outcome {
     let queue = visible_queue(&caller, &queue)?;
     let TestMessage { payload, priority, correlation, delay, expiration, recipients } = message;
-    let payload = STANDARD.decode(payload).map_err(|_| Failure::bad_request("the payload is not base64"))?;
+    let payload = STANDARD.decode(payload).map_err(|_| HttpError::bad_request("the payload is not base64"))?;
     if correlation.as_ref().is_some_and(|text| text.contains('\0')) {
-        return Err(Failure::bad_request("a correlation cannot hold a NUL character, as no SQL text can"));
+        return Err(HttpError::bad_request("a correlation cannot hold a NUL character, as no SQL text can"));
     }
     let recipients = recipients.map(|names| Value::Array(names.into_iter().map(Value::Text).collect()));
     let arguments = vec![
@@ -83,22 +83,40 @@ pub async fn send(caller: Caller, Path(queue): Path<String>, Posted(message): Po
     Ok(Json(json!({ "id": id })))
 }
 
-pub async fn start(caller: Caller, Path(queue): Path<String>, Posted(directions): Posted<Directions>) -> Outcome {
+pub async fn start(
+    caller: HttpCaller,
+    Path(queue): Path<String>,
+    Posted(directions): Posted<QueueDirections>,
+) -> Outcome {
     switch(&caller, &queue, "start", START, directions).await
 }
 
-pub async fn stop(caller: Caller, Path(queue): Path<String>, Posted(directions): Posted<Directions>) -> Outcome {
+pub async fn stop(
+    caller: HttpCaller,
+    Path(queue): Path<String>,
+    Posted(directions): Posted<QueueDirections>,
+) -> Outcome {
     switch(&caller, &queue, "stop", STOP, directions).await
 }
 
-async fn switch(caller: &Caller, queue: &str, action: &str, call: &'static str, directions: Directions) -> Outcome {
+async fn switch(
+    caller: &HttpCaller,
+    queue: &str,
+    action: &str,
+    call: &'static str,
+    directions: QueueDirections,
+) -> Outcome {
     let queue = visible_queue(caller, queue)?;
     let arguments = vec![(*queue.name).into(), directions.enqueue.into(), directions.dequeue.into()];
     act(caller, &queue, action, call, arguments).await?;
     Ok(Json(json!({})))
 }
 
-pub async fn redrive(caller: Caller, Path(queue): Path<String>, Posted(selection): Posted<Selection>) -> Outcome {
+pub async fn redrive(
+    caller: HttpCaller,
+    Path(queue): Path<String>,
+    Posted(selection): Posted<MessageSelection>,
+) -> Outcome {
     let queue = visible_queue(&caller, &queue)?;
     let (id, consumer) = selection.parts()?;
     let condition = id.map(|id| format!("msgid = '\\x{id}'::bytea"));
@@ -108,7 +126,11 @@ pub async fn redrive(caller: Caller, Path(queue): Path<String>, Posted(selection
 }
 
 /// The routine works on a whole queue table, so the condition always names the queue.
-pub async fn purge(caller: Caller, Path(queue): Path<String>, Posted(selection): Posted<Selection>) -> Outcome {
+pub async fn purge(
+    caller: HttpCaller,
+    Path(queue): Path<String>,
+    Posted(selection): Posted<MessageSelection>,
+) -> Outcome {
     let queue = visible_queue(&caller, &queue)?;
     let (id, consumer) = selection.parts()?;
     let place = if selection.dead && !queue.exception {
@@ -133,12 +155,12 @@ fn is_named(column: &str, name: &Name) -> String {
 
 /// Returns the routine's result, or NULL if it has none.
 async fn act(
-    caller: &Caller,
+    caller: &HttpCaller,
     queue: &Queue,
     action: &str,
     call: &'static str,
     arguments: Vec<Value>,
-) -> Result<Value, Failure> {
+) -> Result<Value, HttpError> {
     let rows = sql::run(caller, call, arguments).await?;
     tracing::info!(role = caller.access.name(), client = %caller.peer.address, queue = %queue.name, action, "the console acted");
     Ok(rows.into_iter().flatten().next().unwrap_or_default())

@@ -7,15 +7,15 @@ use pgaq_values::Value;
 use serde_json::json;
 
 use super::{epoch_ms, readable_queue, sql};
-use crate::console::Failure;
-use crate::console::auth::Caller;
+use crate::console::HttpError;
+use crate::console::auth::HttpCaller;
 
 const MAX_HOLDS: usize = 200;
 
 const HOLDERS: &str =
     "SELECT pid, usename, application_name, client_addr::text, state FROM pg_stat_activity WHERE pid = ANY($1)";
 
-pub async fn list(caller: Caller, Path(queue): Path<String>) -> Result<Json<serde_json::Value>, Failure> {
+pub async fn list(caller: HttpCaller, Path(queue): Path<String>) -> Result<Json<serde_json::Value>, HttpError> {
     let queue = readable_queue(&caller, &queue)?;
     let mut holds = caller.engine().holds_of(&caller.access, &queue.name, MAX_HOLDS).await?;
     holds.sort_by_key(|hold| (hold.since, hold.id));

@@ -12,10 +12,10 @@ use pgaq_storage::{Interrupt, Message, MessageId, Name, Queue, ScanRequest, View
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
-use super::search::{Bookmark, Criteria, Search, State};
+use super::search::{Bookmark, Criteria, MessageSearch, ShownState};
 use super::{epoch_ms, message_id, readable_queue, visible_queue};
-use crate::console::Failure;
-use crate::console::auth::Caller;
+use crate::console::HttpError;
+use crate::console::auth::HttpCaller;
 
 /// A page goes past this only to finish a message that has several consumers.
 const PAGE_ROWS: usize = 25;
@@ -29,7 +29,7 @@ const PREVIEWED_PAYLOAD_BYTES: usize = 256 << 10;
 
 #[derive(Default, Serialize)]
 pub struct Page {
-    rows: Vec<Row>,
+    rows: Vec<MessageRow>,
     examined: usize,
     /// The search stopped short of a whole page, and of the end.
     partial: bool,
@@ -39,13 +39,13 @@ pub struct Page {
 }
 
 #[derive(Serialize)]
-struct Row {
+struct MessageRow {
     #[serde(skip)]
     key: MessageId,
     id: String,
     queue: Name,
     consumer: Option<Name>,
-    state: State,
+    state: ShownState,
     priority: i32,
     correlation: Option<String>,
     attempts: u32,
@@ -61,14 +61,14 @@ struct Row {
     preview: Option<String>,
 }
 
-impl Row {
-    fn of(message: &Message) -> Row {
-        Row {
+impl MessageRow {
+    fn of(message: &Message) -> MessageRow {
+        MessageRow {
             key: message.id(),
             id: message.id().to_string(),
             queue: message.queue().name.clone(),
             consumer: message.consumer().cloned(),
-            state: State::of(message),
+            state: ShownState::of(message),
             priority: message.priority(),
             correlation: message.correlation().map(str::to_owned),
             attempts: message.attempts(),
@@ -87,7 +87,12 @@ impl Row {
 
 impl Page {
     /// Examines messages until the page is full or the step is over, which sets `next`.
-    fn take(&mut self, messages: &[Message], search: &Search, is_late: impl Fn() -> bool) -> Result<(), Failure> {
+    fn take(
+        &mut self,
+        messages: &[Message],
+        search: &MessageSearch,
+        is_late: impl Fn() -> bool,
+    ) -> Result<(), HttpError> {
         for message in messages.iter().filter(|message| search.is_new(message)) {
             let (here, is_full) = (Bookmark::at(message), self.rows.len() >= PAGE_ROWS);
             if self.last_examined.replace(here).is_some_and(|last| last != here)
@@ -98,7 +103,7 @@ impl Page {
             }
             self.examined += 1;
             if search.matches(message)? {
-                self.rows.push(Row::of(message));
+                self.rows.push(MessageRow::of(message));
             }
         }
         Ok(())
@@ -106,12 +111,12 @@ impl Page {
 }
 
 pub async fn page(
-    caller: Caller,
+    caller: HttpCaller,
     Path(queue): Path<String>,
     Query(criteria): Query<Criteria>,
-) -> Result<Json<Page>, Failure> {
+) -> Result<Json<Page>, HttpError> {
     let queue = readable_queue(&caller, &queue)?;
-    let search = block_in_place(|| Search::new(&caller, &queue, criteria))?;
+    let search = block_in_place(|| MessageSearch::new(&caller, &queue, criteria))?;
     let (view, clock, mut page) = (view(&caller), caller.engine().clock(), Page::default());
     let deadline = clock.now().after(STEP_TIME);
     for source in &search.sources {
@@ -143,26 +148,26 @@ pub struct Extent {
 
 /// The payload as it is stored, or its first `bytes`.
 pub async fn payload(
-    caller: Caller,
+    caller: HttpCaller,
     Path((queue, id)): Path<(String, String)>,
     Query(Extent { within, bytes }): Query<Extent>,
-) -> Result<Bytes, Failure> {
+) -> Result<Bytes, HttpError> {
     let queue = visible_queue(&caller, &queue)?;
     let within = within.as_deref().and_then(Name::parse).unwrap_or_else(|| queue.name.clone());
     let payload = read_payload(&view(&caller), &queue, &within, message_id(&id)?).await?;
     let payload =
-        payload.ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, "this message is no longer in the queue"))?;
+        payload.ok_or_else(|| HttpError::new(StatusCode::NOT_FOUND, "this message is no longer in the queue"))?;
     Ok(payload.slice(..payload.len().min(bytes.unwrap_or(usize::MAX))))
 }
 
 /// It shows only the rows that the role may read.
-fn view(caller: &Caller) -> View {
+fn view(caller: &HttpCaller) -> View {
     let engine = caller.engine();
     engine.session(0, caller.access.clone(), Interrupt::default()).view(engine.snapshot())
 }
 
 /// `within` is a queue of the same table as `queue`.
-async fn read_payload(view: &View, queue: &Queue, within: &Name, id: MessageId) -> Result<Option<Bytes>, Failure> {
+async fn read_payload(view: &View, queue: &Queue, within: &Name, id: MessageId) -> Result<Option<Bytes>, HttpError> {
     let request = ScanRequest { queue: Some(within.clone()), id: Some(id), payloads: true, ..ScanRequest::default() };
     let found = view.scan(&queue.table, request).next_batch(1).await?;
     Ok(found.first().map(|message| message.payload_bytes().unwrap_or_default()))

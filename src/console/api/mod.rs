@@ -17,8 +17,8 @@ use pgaq_storage::{MessageId, Name, Privilege, Queue, Timestamp};
 use pgaq_values::text::parse_message_id;
 use pgaq_values::{Error, Kind};
 
-use super::auth::{self, Caller};
-use super::{Console, Failure};
+use super::auth::{self, HttpCaller};
+use super::{Console, HttpError};
 
 const MAX_BODY_BYTES: usize = 8 << 10;
 /// A test message of 1 MiB in base64, with its options.
@@ -41,15 +41,15 @@ pub fn routes() -> Router<Arc<Console>> {
 }
 
 /// A queue that the role may not see is reported like one that does not exist.
-fn visible_queue(caller: &Caller, name: &str) -> Result<Arc<Queue>, Failure> {
+fn visible_queue(caller: &HttpCaller, name: &str) -> Result<Arc<Queue>, HttpError> {
     let queue = Name::parse(name).and_then(|name| caller.engine().queue(&name));
     queue.filter(|queue| caller.access.may_see(queue)).ok_or_else(|| {
-        Failure::new(StatusCode::NOT_FOUND, format!("queue \"{name}\" does not exist, or this role may not see it"))
+        HttpError::new(StatusCode::NOT_FOUND, format!("queue \"{name}\" does not exist, or this role may not see it"))
     })
 }
 
 /// The engine would show no rows of any other, which would pass for an empty queue.
-fn readable_queue(caller: &Caller, name: &str) -> Result<Arc<Queue>, Failure> {
+fn readable_queue(caller: &HttpCaller, name: &str) -> Result<Arc<Queue>, HttpError> {
     let queue = visible_queue(caller, name)?;
     if !caller.access.may(Privilege::Dequeue, &queue) {
         let message = format!("reading queue \"{}\" needs the DEQUEUE privilege", queue.name);
@@ -58,12 +58,12 @@ fn readable_queue(caller: &Caller, name: &str) -> Result<Arc<Queue>, Failure> {
     Ok(queue)
 }
 
-fn message_id(text: &str) -> Result<MessageId, Failure> {
-    parse_message_id(text.trim().as_bytes()).ok_or_else(|| Failure::bad_request("a message id is 32 hex digits"))
+fn message_id(text: &str) -> Result<MessageId, HttpError> {
+    parse_message_id(text.trim().as_bytes()).ok_or_else(|| HttpError::bad_request("a message id is 32 hex digits"))
 }
 
-fn consumer_name(text: &str) -> Result<Name, Failure> {
-    Name::parse(text.trim()).ok_or_else(|| Failure::bad_request(format!("\"{text}\" is not a consumer's name")))
+fn consumer_name(text: &str) -> Result<Name, HttpError> {
+    Name::parse(text.trim()).ok_or_else(|| HttpError::bad_request(format!("\"{text}\" is not a consumer's name")))
 }
 
 /// A moment as JavaScript counts it.

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::epoch_ms;
-use crate::console::Failure;
-use crate::console::auth::Caller;
-use crate::console::census::{self, Counted};
-use crate::session::aside_if;
+use crate::console::HttpError;
+use crate::console::auth::HttpCaller;
+use crate::console::census::{self, QueueWithStats};
+use crate::session::block_in_place_if;
 
 #[derive(Deserialize)]
 pub struct Focus {
@@ -35,11 +35,11 @@ struct QueueRow<'a> {
     enqueue_enabled: bool,
     dequeue_enabled: bool,
     #[serde(flatten)]
-    counts: Counts,
+    counts: MessageCounts,
 }
 
 #[derive(Serialize)]
-struct Counts {
+struct MessageCounts {
     ready: u64,
     delayed: u64,
     in_flight: u64,
@@ -50,10 +50,10 @@ struct Counts {
     oldest_age: Option<f64>,
 }
 
-impl Counts {
-    fn of(consumers: &[ConsumerStats]) -> Counts {
+impl MessageCounts {
+    fn of(consumers: &[ConsumerStats]) -> MessageCounts {
         let sum = |count: fn(&ConsumerStats) -> u64| consumers.iter().map(count).sum();
-        Counts {
+        MessageCounts {
             ready: sum(|stats| stats.ready),
             delayed: sum(|stats| stats.delayed),
             in_flight: sum(|stats| stats.in_flight),
@@ -66,27 +66,27 @@ impl Counts {
     }
 }
 
-pub async fn show(caller: Caller, Query(Focus { queue: focus }): Query<Focus>) -> Result<Response, Failure> {
-    let census = census::take(&caller).await?;
-    let focus = census.iter().find(|counted| Some(&*counted.queue.name) == focus.as_deref());
-    Ok(aside_if(census::is_large(&census), || {
+pub async fn show(caller: HttpCaller, Query(Focus { queue: focus }): Query<Focus>) -> Result<Response, HttpError> {
+    let queues = census::take(&caller).await?;
+    let focus = queues.iter().find(|with_stats| Some(&*with_stats.queue.name) == focus.as_deref());
+    Ok(block_in_place_if(census::is_large(&queues), || {
         Json(Overview {
             server: server(&caller),
-            queues: census.iter().filter_map(row).collect(),
-            focus: focus.map(|counted| details(counted, &caller.access)),
+            queues: queues.iter().filter_map(row).collect(),
+            focus: focus.map(|with_stats| details(with_stats, &caller.access)),
         })
         .into_response()
     }))
 }
 
-fn server(caller: &Caller) -> Value {
+fn server(caller: &HttpCaller) -> Value {
     let disk = caller.engine().disk();
     json!({
         "version": env!("CARGO_PKG_VERSION"),
         "role": caller.access.name(),
         "now": epoch_ms(caller.engine().clock().now()),
-        "connections": caller.shared.connections(),
-        "max_connections": caller.shared.limits().connections,
+        "connections": caller.instance.connections(),
+        "max_connections": caller.instance.limits().connections,
         "store_bytes": disk.store_bytes,
         "free_bytes": disk.free_bytes,
         "disk_low": disk.is_low,
@@ -94,8 +94,8 @@ fn server(caller: &Caller) -> Value {
 }
 
 /// Every queue table has an exception queue, so empty ones are left out.
-fn row(Counted { queue, consumers }: &Counted) -> Option<QueueRow<'_>> {
-    let counts = Counts::of(consumers);
+fn row(QueueWithStats { queue, consumers }: &QueueWithStats) -> Option<QueueRow<'_>> {
+    let counts = MessageCounts::of(consumers);
     (!queue.exception || counts.ready + counts.delayed + counts.in_flight > 0).then(|| QueueRow {
         name: &queue.name,
         exception: queue.exception,
@@ -105,7 +105,7 @@ fn row(Counted { queue, consumers }: &Counted) -> Option<QueueRow<'_>> {
     })
 }
 
-fn details(Counted { queue, consumers }: &Counted, access: &Access) -> Value {
+fn details(QueueWithStats { queue, consumers }: &QueueWithStats, access: &Access) -> Value {
     let (spec, settings) = (&queue.table.spec, &queue.settings);
     let consumer = |stats: &ConsumerStats| {
         let name = stats.consumer.as_ref()?;
@@ -114,7 +114,7 @@ fn details(Counted { queue, consumers }: &Counted, access: &Access) -> Value {
             "name": name,
             "subscribed": subscriber.is_some(),
             "rule": subscriber.and_then(|subscriber| subscriber.rule.as_ref()),
-            "counts": Counts::of(std::slice::from_ref(stats)),
+            "counts": MessageCounts::of(std::slice::from_ref(stats)),
         }))
     };
     json!({
@@ -122,7 +122,7 @@ fn details(Counted { queue, consumers }: &Counted, access: &Access) -> Value {
         "exception": queue.exception,
         "enqueue_enabled": queue.enqueue_enabled,
         "dequeue_enabled": queue.dequeue_enabled,
-        "counts": Counts::of(consumers),
+        "counts": MessageCounts::of(consumers),
         "consumers": consumers.iter().filter_map(consumer).collect::<Vec<_>>(),
         "table": queue.table.name,
         "owner": spec.owner,

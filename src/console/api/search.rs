@@ -9,8 +9,8 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::{consumer_name, message_id};
-use crate::console::Failure;
-use crate::console::auth::Caller;
+use crate::console::HttpError;
+use crate::console::auth::HttpCaller;
 
 const MAX_TEXT_BYTES: usize = 1000;
 
@@ -20,7 +20,7 @@ pub struct Criteria {
     /// The queue's dead letters rather than its own messages.
     #[serde(default)]
     dead: bool,
-    state: Option<State>,
+    state: Option<ShownState>,
     consumer: Option<String>,
     id: Option<String>,
     correlation: Option<String>,
@@ -31,20 +31,20 @@ pub struct Criteria {
     from: Option<String>,
 }
 
-pub struct Search {
+pub struct MessageSearch {
     /// The queues that are still to be read, in order.
     pub sources: Vec<Arc<Queue>>,
     from: Option<Bookmark>,
     /// The criteria that the engine can use to read less.
     request: ScanRequest,
     died_in: Option<Name>,
-    state: Option<State>,
+    state: Option<ShownState>,
     text: Option<Regex>,
     condition: Option<Arc<dyn Condition>>,
 }
 
-impl Search {
-    pub fn new(caller: &Caller, queue: &Arc<Queue>, criteria: Criteria) -> Result<Search, Failure> {
+impl MessageSearch {
+    pub fn new(caller: &HttpCaller, queue: &Arc<Queue>, criteria: Criteria) -> Result<MessageSearch, HttpError> {
         let Criteria { dead, state, consumer, id, correlation, text, condition, from } = criteria;
         let died_in = (dead && !queue.exception).then(|| queue.name.clone());
         let mut sources =
@@ -52,7 +52,7 @@ impl Search {
         let from = from.as_deref().map(Bookmark::parse).transpose()?;
         sources.retain(|source| from.is_none_or(|from| source.id >= from.queue));
 
-        let (queries, role) = (caller.shared.queries(), caller.access.name());
+        let (queries, role) = (caller.instance.queries(), caller.access.name());
         let compile = |text: String| {
             queries.condition_over(&queue.table, &text, ConditionKind::View, role, &Formatting::default())
         };
@@ -63,7 +63,7 @@ impl Search {
         let payloads = text.is_some() || condition.as_ref().is_some_and(|condition| condition.reads_payload());
         let id = id.as_deref().map(message_id).transpose()?;
         let consumer = consumer.as_deref().map(consumer_name).transpose()?;
-        let idle_only = matches!(state, Some(State::Delayed | State::Processed));
+        let idle_only = matches!(state, Some(ShownState::Delayed | ShownState::Processed));
         let request = ScanRequest {
             per_consumer: true,
             id: id.or(bounds.id),
@@ -73,7 +73,7 @@ impl Search {
             idle_only,
             ..ScanRequest::default()
         };
-        Ok(Search { sources, from, request, died_in, state, text, condition })
+        Ok(MessageSearch { sources, from, request, died_in, state, text, condition })
     }
 
     pub fn request(&self, source: &Queue) -> ScanRequest {
@@ -87,9 +87,9 @@ impl Search {
     }
 
     /// It may take long, so it must not run on a serving thread.
-    pub fn matches(&self, message: &Message) -> Result<bool, Failure> {
+    pub fn matches(&self, message: &Message) -> Result<bool, HttpError> {
         let passes = self.died_in.as_ref().is_none_or(|queue| message.original_queue() == Some(queue))
-            && self.state.is_none_or(|state| state == State::of(message))
+            && self.state.is_none_or(|state| state == ShownState::of(message))
             && self.request.consumer.as_ref().is_none_or(|name| message.consumer() == Some(name))
             && self.text.as_ref().is_none_or(|text| text.is_match(message.payload().unwrap_or_default()));
         let Some(condition) = self.condition.as_ref().filter(|_| passes) else { return Ok(passes) };
@@ -99,8 +99,8 @@ impl Search {
     }
 }
 
-fn finder(text: &str) -> Result<Regex, Failure> {
-    let too_long = || Failure::bad_request(format!("the text to look for may have at most {MAX_TEXT_BYTES} bytes"));
+fn finder(text: &str) -> Result<Regex, HttpError> {
+    let too_long = || HttpError::bad_request(format!("the text to look for may have at most {MAX_TEXT_BYTES} bytes"));
     if text.len() > MAX_TEXT_BYTES {
         return Err(too_long());
     }
@@ -109,20 +109,20 @@ fn finder(text: &str) -> Result<Regex, Failure> {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum ShownState {
     Ready,
     Delayed,
     Processed,
     Dead,
 }
 
-impl State {
-    pub fn of(message: &Message) -> State {
+impl ShownState {
+    pub fn of(message: &Message) -> ShownState {
         match message.state() {
-            MessageState::Ready => State::Ready,
-            MessageState::Waiting => State::Delayed,
-            MessageState::Processed => State::Processed,
-            MessageState::Expired => State::Dead,
+            MessageState::Ready => ShownState::Ready,
+            MessageState::Waiting => ShownState::Delayed,
+            MessageState::Processed => ShownState::Processed,
+            MessageState::Expired => ShownState::Dead,
         }
     }
 }
@@ -145,7 +145,7 @@ impl Bookmark {
         format!("{queue}.{priority}.{sequence}.{origin}.{id}")
     }
 
-    fn parse(text: &str) -> Result<Bookmark, Failure> {
+    fn parse(text: &str) -> Result<Bookmark, HttpError> {
         let read = || {
             let [queue, priority, sequence, origin, id] = *text.split('.').collect::<Vec<_>>() else { return None };
             let position = Position {
@@ -156,6 +156,6 @@ impl Bookmark {
             let id = message_id(id).ok()?;
             (position < Position::END).then_some(Bookmark { queue: queue.parse().ok()?, position, id })
         };
-        read().ok_or_else(|| Failure::bad_request("\"from\" must be the \"next\" of an earlier page"))
+        read().ok_or_else(|| HttpError::bad_request("\"from\" must be the \"next\" of an earlier page"))
     }
 }

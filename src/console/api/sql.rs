@@ -6,23 +6,27 @@ use futures::future::BoxFuture;
 use pgaq_storage::{Interrupt, Interruption};
 use pgaq_values::{Column, Error, Formatting, Notice, Result, Rows, Value};
 
-use crate::console::Failure;
-use crate::console::auth::Caller;
-use crate::session::{Client, Encoding, Formats, Reply, Session, Tag};
+use crate::console::HttpError;
+use crate::console::auth::HttpCaller;
+use crate::session::{Client, ClientEncoding, CommandTag, Formats, Reply, Session};
 
 /// Returns its rows once it has committed. If the browser goes away first, it is stopped like a lost client's.
-pub async fn run(caller: &Caller, text: &'static str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>, Failure> {
+pub async fn run(
+    caller: &HttpCaller,
+    text: &'static str,
+    parameters: Vec<Value>,
+) -> Result<Vec<Vec<Value>>, HttpError> {
     let hangup = Hangup(Interrupt::default());
     let client = Client {
         access: caller.access.clone(),
         address: caller.peer.address,
         parameters: BTreeMap::from([("application_name".to_owned(), "pgaq console".to_owned())]),
         interrupt: hangup.0.clone(),
-        memory: caller.shared.memory(),
+        memory: caller.instance.memory(),
     };
-    let mut session = Session::open(&caller.shared, client)?;
+    let mut session = Session::open(&caller.instance, client)?;
     // The server may have signalled its sessions just before this one was listed.
-    caller.console.shared()?;
+    caller.console.instance()?;
     let call = caller.console.calls.spawn(async move {
         let outcome = execute(&mut session, text, parameters).await;
         let closed = session.close().await;
@@ -72,10 +76,10 @@ impl Reply for Collected {
         Box::pin(async { Ok(()) })
     }
 
-    fn set_encoding(&mut self, _: Encoding) {}
+    fn set_encoding(&mut self, _: ClientEncoding) {}
     fn notice(&mut self, _: &Notice) {}
     fn columns(&mut self, _: &[Column], _: &Formats) {}
     fn copy_begin(&mut self, _: usize) {}
     fn copy_end(&mut self) {}
-    fn complete(&mut self, _: Tag) {}
+    fn complete(&mut self, _: CommandTag) {}
 }

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use pgaq_storage::Timestamp;
 use ring::digest::{Context, SHA256};
 
-use super::Proof;
+use super::VerifiedRole;
 
 const IDLE_TIME: Duration = Duration::from_secs(8 * 3600);
 const MAX_LOGINS_OF_A_ROLE: usize = 100;
@@ -18,55 +18,55 @@ const MAX_LOGINS_OF_A_ROLE: usize = 100;
 /// storage, so no other origin can send it. The host name keeps both from working under a name that was rebound to this
 /// server's address.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Ticket(Vec<u8>);
+pub struct LoginKey(Vec<u8>);
 
-impl Ticket {
-    pub fn new(cookie: &str, token: &[u8], host: &str) -> Ticket {
+impl LoginKey {
+    pub fn new(cookie: &str, token: &[u8], host: &str) -> LoginKey {
         let mut digest = Context::new(&SHA256);
         for part in [cookie.as_bytes(), token, host.as_bytes()] {
             digest.update(part);
             digest.update(b"\n");
         }
-        Ticket(digest.finish().as_ref().to_vec())
+        LoginKey(digest.finish().as_ref().to_vec())
     }
 }
 
-struct Login {
-    proof: Proof,
+struct BrowserLogin {
+    verified: VerifiedRole,
     used: Timestamp,
 }
 
-impl Login {
+impl BrowserLogin {
     fn is_fresh(&self, now: Timestamp) -> bool {
         now.since(self.used) < IDLE_TIME
     }
 }
 
 #[derive(Default)]
-pub struct Logins(Mutex<HashMap<Ticket, Login>>);
+pub struct Logins(Mutex<HashMap<LoginKey, BrowserLogin>>);
 
 impl Logins {
     /// A role with too many logins loses the one that it used longest ago.
-    pub(super) fn open(&self, ticket: Ticket, proof: Proof, now: Timestamp) {
+    pub(super) fn open(&self, login_key: LoginKey, verified: VerifiedRole, now: Timestamp) {
         let mut logins = self.0.lock();
         logins.retain(|_, login| login.is_fresh(now));
-        let own = || logins.iter().filter(|(_, login)| login.proof.id == proof.id);
+        let own = || logins.iter().filter(|(_, login)| login.verified.id == verified.id);
         if own().count() >= MAX_LOGINS_OF_A_ROLE
-            && let Some(stalest) = own().min_by_key(|(_, login)| login.used).map(|(ticket, _)| ticket.clone())
+            && let Some(stalest) = own().min_by_key(|(_, login)| login.used).map(|(login_key, _)| login_key.clone())
         {
             logins.remove(&stalest);
         }
-        logins.insert(ticket, Login { proof, used: now });
+        logins.insert(login_key, BrowserLogin { verified, used: now });
     }
 
-    pub(super) fn find(&self, ticket: &Ticket, now: Timestamp) -> Option<Proof> {
+    pub(super) fn find(&self, login_key: &LoginKey, now: Timestamp) -> Option<VerifiedRole> {
         let mut logins = self.0.lock();
-        let login = logins.get_mut(ticket).filter(|login| login.is_fresh(now))?;
+        let login = logins.get_mut(login_key).filter(|login| login.is_fresh(now))?;
         login.used = now;
-        Some(login.proof.clone())
+        Some(login.verified.clone())
     }
 
-    pub(super) fn close(&self, ticket: &Ticket) {
-        self.0.lock().remove(ticket);
+    pub(super) fn close(&self, login_key: &LoginKey) {
+        self.0.lock().remove(login_key);
     }
 }

@@ -18,10 +18,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::http::{Peer, Posted, host};
-use super::{Console, Failure};
-use crate::session::Shared;
+use super::{Console, HttpError};
+use crate::session::Instance;
+use logins::LoginKey;
 pub use logins::Logins;
-use logins::Ticket;
 pub use passwords::Passwords;
 
 const TOKEN_HEADER: &str = "x-pgaq-token";
@@ -29,16 +29,16 @@ const MAX_NAMESAKE_COOKIES: usize = 8;
 
 /// A role as it was when its password was checked.
 #[derive(Clone)]
-struct Proof {
+struct VerifiedRole {
     id: u64,
     name: String,
     verifier: String,
 }
 
-impl Proof {
-    fn of(engine: &Engine, name: &str) -> Option<Proof> {
+impl VerifiedRole {
+    fn of(engine: &Engine, name: &str) -> Option<VerifiedRole> {
         let role = engine.access(name)?.role()?;
-        Some(Proof { id: role.id, name: role.name.clone(), verifier: role.verifier.clone()? })
+        Some(VerifiedRole { id: role.id, name: role.name.clone(), verifier: role.verifier.clone()? })
     }
 
     fn access(&self, engine: &Engine) -> Option<Access> {
@@ -49,36 +49,41 @@ impl Proof {
 }
 
 /// A signed-in browser.
-pub struct Caller {
+pub struct HttpCaller {
     pub console: Arc<Console>,
-    pub shared: Arc<Shared>,
+    pub instance: Arc<Instance>,
     pub access: Access,
     pub peer: Peer,
 }
 
 /// A client that sends its password with each request.
-pub struct Scraper(pub Caller);
+pub struct Scraper(pub HttpCaller);
 
-impl Caller {
-    fn admit(console: &Arc<Console>, shared: Arc<Shared>, peer: Peer, proof: Option<Proof>) -> Result<Caller, Failure> {
-        let access = proof.and_then(|proof| proof.access(shared.engine())).ok_or_else(not_signed_in)?;
+impl HttpCaller {
+    fn admit(
+        console: &Arc<Console>,
+        instance: Arc<Instance>,
+        peer: Peer,
+        verified: Option<VerifiedRole>,
+    ) -> Result<HttpCaller, HttpError> {
+        let access = verified.and_then(|verified| verified.access(instance.engine())).ok_or_else(not_signed_in)?;
         peer.note_authenticated();
-        Ok(Caller { console: console.clone(), shared, access, peer })
+        Ok(HttpCaller { console: console.clone(), instance, access, peer })
     }
 
     pub fn engine(&self) -> &Engine {
-        self.shared.engine()
+        self.instance.engine()
     }
 }
 
-impl FromRequestParts<Arc<Console>> for Caller {
-    type Rejection = Failure;
+impl FromRequestParts<Arc<Console>> for HttpCaller {
+    type Rejection = HttpError;
 
-    async fn from_request_parts(parts: &mut Parts, console: &Arc<Console>) -> Result<Caller, Failure> {
-        let shared = console.shared()?;
-        let now = shared.engine().clock().now();
-        let proof = tickets(&parts.headers).find_map(|ticket| console.logins.find(&ticket, now));
-        Caller::admit(console, shared, peer(parts), proof)
+    async fn from_request_parts(parts: &mut Parts, console: &Arc<Console>) -> Result<HttpCaller, HttpError> {
+        let instance = console.instance()?;
+        let now = instance.engine().clock().now();
+        let verified = login_keys(&parts.headers).find_map(|login_key| console.logins.find(&login_key, now));
+        HttpCaller::admit(console, instance, peer(parts), verified)
     }
 }
 
@@ -87,10 +92,10 @@ impl FromRequestParts<Arc<Console>> for Scraper {
 
     async fn from_request_parts(parts: &mut Parts, console: &Arc<Console>) -> Result<Scraper, Response> {
         let admit = async {
-            let (shared, peer) = (console.shared()?, peer(parts));
+            let (instance, peer) = (console.instance()?, peer(parts));
             let (role, password) = basic_credentials(&parts.headers).ok_or_else(not_signed_in)?;
-            let proof = console.passwords.check(&shared, &peer, &role, password).await?;
-            Caller::admit(console, shared, peer, Some(proof))
+            let verified = console.passwords.check(&instance, &peer, &role, password).await?;
+            HttpCaller::admit(console, instance, peer, Some(verified))
         };
         admit.await.map(Scraper).map_err(|failure| {
             let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="pgaq", charset="UTF-8""#)];
@@ -110,23 +115,23 @@ pub async fn sign_in(
     Extension(peer): Extension<Peer>,
     headers: HeaderMap,
     Posted(Credentials { role, password }): Posted<Credentials>,
-) -> Result<impl IntoResponse, Failure> {
-    let shared = console.shared()?;
-    let proof = console.passwords.check(&shared, &peer, &role, password).await?;
+) -> Result<impl IntoResponse, HttpError> {
+    let instance = console.instance()?;
+    let verified = console.passwords.check(&instance, &peer, &role, password).await?;
     let [cookie, token] = [(); 2].map(|()| const_hex::encode(rand::random::<[u8; 32]>()));
-    let ticket = Ticket::new(&cookie, token.as_bytes(), host(&headers));
-    console.logins.open(ticket, proof, shared.engine().clock().now());
+    let login_key = LoginKey::new(&cookie, token.as_bytes(), host(&headers));
+    console.logins.open(login_key, verified, instance.engine().clock().now());
     tracing::info!(client = %peer.address, role, "signed in to the console");
     Ok(([(SET_COOKIE, set_cookie(&headers, &peer, &cookie))], Json(json!({ "token": token }))))
 }
 
-pub async fn sign_out(caller: Caller, headers: HeaderMap) -> impl IntoResponse {
-    tickets(&headers).for_each(|ticket| caller.console.logins.close(&ticket));
+pub async fn sign_out(caller: HttpCaller, headers: HeaderMap) -> impl IntoResponse {
+    login_keys(&headers).for_each(|login_key| caller.console.logins.close(&login_key));
     ([(SET_COOKIE, set_cookie(&headers, &caller.peer, "") + "; Max-Age=0")], StatusCode::NO_CONTENT)
 }
 
-fn not_signed_in() -> Failure {
-    Failure::new(StatusCode::UNAUTHORIZED, "this needs a role's name and password")
+fn not_signed_in() -> HttpError {
+    HttpError::new(StatusCode::UNAUTHORIZED, "this needs a role's name and password")
 }
 
 fn peer(parts: &Parts) -> Peer {
@@ -145,14 +150,14 @@ fn set_cookie(headers: &HeaderMap, peer: &Peer, value: &str) -> String {
 }
 
 /// One for each cookie of the right name: a neighbouring site can add its own, and must not hide the real one.
-fn tickets(headers: &HeaderMap) -> impl Iterator<Item = Ticket> {
+fn login_keys(headers: &HeaderMap) -> impl Iterator<Item = LoginKey> {
     let (name, token) = (cookie_name(headers), headers.get(TOKEN_HEADER).map_or(&[][..], |token| token.as_bytes()));
     let cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-    let ticket = move |cookie| {
+    let login_key = move |cookie| {
         let (key, value) = std::str::from_utf8(cookie).ok()?.trim().split_once('=')?;
-        (key == name).then(|| Ticket::new(value, token, host(headers)))
+        (key == name).then(|| LoginKey::new(value, token, host(headers)))
     };
-    cookies.filter_map(ticket).take(MAX_NAMESAKE_COOKIES)
+    cookies.filter_map(login_key).take(MAX_NAMESAKE_COOKIES)
 }
 
 fn basic_credentials(headers: &HeaderMap) -> Option<(String, String)> {

@@ -9,17 +9,17 @@ use quick_cache::sync::Cache;
 use ring::hmac;
 use tokio::sync::Semaphore;
 
-use super::Proof;
-use crate::console::Failure;
+use super::VerifiedRole;
+use crate::console::HttpError;
 use crate::console::http::Peer;
-use crate::session::Shared;
+use crate::session::Instance;
 
 const REMEMBERED: usize = 1024;
 
 pub struct Passwords {
     key: hmac::Key,
     /// By the digest under `key` of a role's name and password.
-    accepted: Cache<Vec<u8>, Proof>,
+    accepted: Cache<Vec<u8>, VerifiedRole>,
     turn: Arc<Semaphore>,
 }
 
@@ -36,27 +36,29 @@ impl Default for Passwords {
 impl Passwords {
     pub(super) async fn check(
         &self,
-        shared: &Arc<Shared>,
+        instance: &Arc<Instance>,
         peer: &Peer,
         role: &str,
         password: String,
-    ) -> Result<Proof, Failure> {
+    ) -> Result<VerifiedRole, HttpError> {
         let digest = hmac::sign(&self.key, format!("{} {role}{password}", role.len()).as_bytes()).as_ref().to_vec();
-        if let Some(proof) = self.accepted.get(&digest).filter(|proof| proof.access(shared.engine()).is_some()) {
-            return Ok(proof);
+        if let Some(verified) =
+            self.accepted.get(&digest).filter(|verified| verified.access(instance.engine()).is_some())
+        {
+            return Ok(verified);
         }
-        let (turn, shared, role) = (self.turn.clone().acquire_owned().await, shared.clone(), role.to_owned());
+        let (turn, instance, role) = (self.turn.clone().acquire_owned().await, instance.clone(), role.to_owned());
         let derive = move || {
             let _turn = turn;
-            // Taken first, so that a password that changes meanwhile leaves the proof stale.
-            let proof = Proof::of(shared.engine(), &role);
-            shared.check_password(&role, &password).and(proof)
+            // Taken first, so that a password that changes meanwhile leaves the result stale.
+            let verified = VerifiedRole::of(instance.engine(), &role);
+            instance.check_password(&role, &password).and(verified)
         };
-        let Ok(Some(proof)) = tokio::task::spawn_blocking(derive).await else {
+        let Ok(Some(verified)) = tokio::task::spawn_blocking(derive).await else {
             tracing::warn!(client = %peer.address, "an HTTP login failed");
-            return Err(Failure::new(StatusCode::UNAUTHORIZED, "the role or the password is wrong"));
+            return Err(HttpError::new(StatusCode::UNAUTHORIZED, "the role or the password is wrong"));
         };
-        self.accepted.insert(digest, proof.clone());
-        Ok(proof)
+        self.accepted.insert(digest, verified.clone());
+        Ok(verified)
     }
 }

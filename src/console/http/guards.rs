@@ -8,8 +8,8 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde::de::DeserializeOwned;
 
-use super::{PATIENCE, Peer};
-use crate::console::Failure;
+use super::{CLIENT_TIMEOUT, Peer};
+use crate::console::HttpError;
 
 /// With Trusted Types required and no policy allowed, the browser refuses to turn any string into markup.
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -41,7 +41,7 @@ pub async fn require_privacy(Extension(peer): Extension<Peer>, request: Request,
 
 /// Refuses what a browser says another site asked for. Browsers send `Sec-Fetch-Site` only to https and localhost, but
 /// unlike a comparison of `Origin` with `Host` it also holds behind a proxy that rewrites the host.
-pub async fn require_same_origin(request: Request, next: Next) -> Result<Response, Failure> {
+pub async fn require_same_origin(request: Request, next: Next) -> Result<Response, HttpError> {
     let headers = request.headers();
     let is_own = match (headers.get("sec-fetch-site"), headers.get(header::ORIGIN)) {
         (Some(site), _) => site == "same-origin",
@@ -52,7 +52,7 @@ pub async fn require_same_origin(request: Request, next: Next) -> Result<Respons
         (None, None) => true,
     };
     if !is_own {
-        return Err(Failure::new(StatusCode::FORBIDDEN, "this request did not come from the console's own page")
+        return Err(HttpError::new(StatusCode::FORBIDDEN, "this request did not come from the console's own page")
             .with_hint("A proxy must pass on the browser's Host header."));
     }
     Ok(next.run(request).await)
@@ -66,13 +66,13 @@ pub fn host(headers: &HeaderMap) -> &str {
 pub struct Posted<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Posted<T> {
-    type Rejection = Failure;
+    type Rejection = HttpError;
 
-    async fn from_request(request: Request, state: &S) -> Result<Posted<T>, Failure> {
-        match tokio::time::timeout(PATIENCE, Json::from_request(request, state)).await {
+    async fn from_request(request: Request, state: &S) -> Result<Posted<T>, HttpError> {
+        match tokio::time::timeout(CLIENT_TIMEOUT, Json::from_request(request, state)).await {
             Ok(Ok(Json(body))) => Ok(Posted(body)),
-            Ok(Err(rejection)) => Err(Failure::new(rejection.status(), rejection.body_text())),
-            Err(_) => Err(Failure::new(StatusCode::REQUEST_TIMEOUT, "the request's body took too long to arrive")),
+            Ok(Err(rejection)) => Err(HttpError::new(rejection.status(), rejection.body_text())),
+            Err(_) => Err(HttpError::new(StatusCode::REQUEST_TIMEOUT, "the request's body took too long to arrive")),
         }
     }
 }

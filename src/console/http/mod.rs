@@ -28,12 +28,12 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::{Tls, wire};
 pub use guards::{Posted, add_safety_headers, host, require_privacy, require_same_origin};
-use impatient::Impatient;
+use impatient::WriteTimeout;
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 /// For each of: a handshake, the pause before a request and its head, its body, and a write that makes no progress.
-const PATIENCE: Duration = Duration::from_secs(10);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The other end of a connection. Every request has it as an extension.
 #[derive(Clone)]
@@ -104,14 +104,14 @@ async fn connect(socket: TcpStream, peer: Peer, routes: Router, acceptor: Option
     socket.set_nodelay(true)?;
     if let Some(acceptor) = acceptor {
         let mut first = [0];
-        timeout(PATIENCE, socket.peek(&mut first)).await??;
+        timeout(CLIENT_TIMEOUT, socket.peek(&mut first)).await??;
         // No HTTP method begins with this byte.
         if first == [wire::TLS_HANDSHAKE] {
-            let stream = timeout(PATIENCE, acceptor.accept(Impatient::new(socket))).await??;
+            let stream = timeout(CLIENT_TIMEOUT, acceptor.accept(WriteTimeout::new(socket))).await??;
             return answer(stream, Peer { uses_tls: true, ..peer }, routes).await;
         }
     }
-    answer(Impatient::new(socket), peer, routes).await
+    answer(WriteTimeout::new(socket), peer, routes).await
 }
 
 async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer, routes: Router) -> io::Result<()> {
@@ -121,7 +121,7 @@ async fn answer(stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer, routes:
         routes.call(request)
     });
     let mut settings = http1::Builder::new();
-    settings.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEAD_BYTES);
+    settings.timer(TokioTimer::new()).header_read_timeout(CLIENT_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
     settings.serve_connection(TokioIo::new(stream), service).await.map_err(io::Error::other)
 }
 
@@ -130,12 +130,12 @@ mod tests {
     use axum::body::Body;
 
     use super::*;
-    use crate::console::{Console, Phase};
+    use crate::console::{Console, ServerPhase};
 
     /// Integration tests can only come from loopback.
     #[tokio::test]
     async fn plaintext_from_afar_reaches_only_health() {
-        let (_sender, phase) = tokio::sync::watch::channel(Phase::Starting);
+        let (_sender, phase) = tokio::sync::watch::channel(ServerPhase::Starting);
         let routes = TowerToHyperService::new(crate::console::routes(Console::new(phase)));
         let status = async |path: &str, peer: &Peer| {
             let request = Request::get(path).extension(peer.clone()).body(Body::empty()).unwrap();

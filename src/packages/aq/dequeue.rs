@@ -4,11 +4,11 @@ use pgaq_storage::{DequeueOptions, Dequeued, Message, MessageId, Mode, Name, Nav
 use pgaq_values::{Error, Kind, Result, Rows, Value};
 
 use super::*;
-use crate::packages::Context;
+use crate::packages::CallContext;
 use crate::packages::arguments::bytes;
-use crate::packages::conditions::Subject;
+use crate::packages::conditions::ConditionSubject;
 use crate::packages::invocation::Invocation;
-use crate::packages::names::{self, Object};
+use crate::packages::names::{self, ObjectKind};
 
 const MODES: &[(i32, Mode)] = &[
     (c::BROWSE, Mode::Browse),
@@ -24,17 +24,17 @@ const NAVIGATIONS: &[(i32, Navigation)] = &[
 ];
 
 /// A dequeue whose arguments have been read and checked. It may be run in several fetches.
-pub(in crate::packages) struct Request {
+pub(in crate::packages) struct DequeueRequest {
     queue: Name,
     options: DequeueOptions,
-    layout: Layout,
+    layout: ResultLayout,
     /// How many more messages it may take.
     remaining: usize,
     started: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Layout {
+enum ResultLayout {
     /// A row for each message.
     Flat,
     /// One row of the manual's OUT parameters.
@@ -42,14 +42,19 @@ enum Layout {
     RecordArrays,
 }
 
-pub(in crate::packages) fn only_browses(arguments: Arguments<'_>, manual: bool) -> bool {
+pub(in crate::packages) fn only_browses(arguments: RoutineArguments<'_>, manual: bool) -> bool {
     arguments.record_or_flat(&DEQUEUE_OPTIONS, manual).integer(&DEQUEUE_MODE) == Some(c::BROWSE)
 }
 
-impl Request {
-    pub fn new(invocation: &Invocation, arguments: Arguments<'_>, context: &Context<'_>) -> Result<Request> {
-        let queue = Object::Queue.existing(arguments.text(&QUEUE_NAME), context.session)?;
-        let (manual, array) = (invocation.is_manual(), matches!(invocation.routine.action, Action::DequeueArray));
+impl DequeueRequest {
+    pub fn new(
+        invocation: &Invocation,
+        arguments: RoutineArguments<'_>,
+        context: &CallContext<'_>,
+    ) -> Result<DequeueRequest> {
+        let queue = ObjectKind::Queue.existing(arguments.text(&QUEUE_NAME), context.session)?;
+        let (manual, array) =
+            (invocation.is_manual(), matches!(invocation.routine.action, RoutineAction::DequeueArray));
         let limit = if array { array_size(arguments)? } else { 1 };
         let options = read_options(arguments.record_or_flat(&DEQUEUE_OPTIONS, manual), manual, limit, &queue, context)?;
         if array && options.id.is_some() {
@@ -57,21 +62,22 @@ impl Request {
                 .with_hint("Use dbms_aq.dequeue for one message, or a deq_condition on msgid."));
         }
         let layout = match (manual, array) {
-            (false, _) => Layout::Flat,
-            (true, false) => Layout::Record,
-            (true, true) => Layout::RecordArrays,
+            (false, _) => ResultLayout::Flat,
+            (true, false) => ResultLayout::Record,
+            (true, true) => ResultLayout::RecordArrays,
         };
-        Ok(Request { queue, options, layout, remaining: limit, started: false })
+        Ok(DequeueRequest { queue, options, layout, remaining: limit, started: false })
     }
 
     /// The most rows that it can give.
     pub fn max_rows(&self) -> usize {
-        if self.layout == Layout::Flat { self.remaining } else { 1 }
+        if self.layout == ResultLayout::Flat { self.remaining } else { 1 }
     }
 
     /// Takes no more messages in the next fetch than these rows can show.
     pub fn limit_rows(&mut self, rows: Option<usize>) {
-        self.options.limit = rows.filter(|_| self.layout == Layout::Flat).unwrap_or(usize::MAX).min(self.remaining);
+        self.options.limit =
+            rows.filter(|_| self.layout == ResultLayout::Flat).unwrap_or(usize::MAX).min(self.remaining);
     }
 
     /// Dequeues. The caller confirms that once the rows are sure to be seen; dropping it instead undoes it.
@@ -110,7 +116,7 @@ impl Request {
             _ => message.payload_bytes().into(),
         };
         match (self.layout, messages) {
-            (Layout::Flat, _) => {
+            (ResultLayout::Flat, _) => {
                 let leased = self.options.lease.is_some();
                 let mut rows = Rows::with_capacity(MESSAGE_ROW.len() - usize::from(!leased), messages.len());
                 for (message, id) in messages.iter().zip(ids) {
@@ -127,10 +133,10 @@ impl Request {
                 rows
             }
             (_, []) => Rows::default(),
-            (Layout::Record, [message, ..]) => {
+            (ResultLayout::Record, [message, ..]) => {
                 Rows::single(vec![properties(message), payload(message), message.id().into()])
             }
-            (Layout::RecordArrays, _) => Rows::single(vec![
+            (ResultLayout::RecordArrays, _) => Rows::single(vec![
                 Value::Int4(messages.len() as i32),
                 Value::Array(messages.iter().map(properties).collect()),
                 Value::Array(messages.iter().map(payload).collect()),
@@ -141,11 +147,11 @@ impl Request {
 }
 
 fn read_options(
-    options: Arguments<'_>,
+    options: RoutineArguments<'_>,
     manual: bool,
     limit: usize,
     queue: &Name,
-    context: &Context<'_>,
+    context: &CallContext<'_>,
 ) -> Result<DequeueOptions> {
     options.require_defaults(&[DELIVERY_MODE, TRANSFORMATION])?;
     let mode = options.choice(&DEQUEUE_MODE, MODES)?.unwrap_or_default();
@@ -160,7 +166,7 @@ fn read_options(
         wait: wait(options)?,
         id: bytes(options.value(&MSGID)).and_then(|id| id.try_into().ok()).map(MessageId),
         correlation: options.text(&CORRELATION).map(String::from),
-        condition: context.condition(options, &DEQ_CONDITION, Subject::Queue(queue))?,
+        condition: context.condition(options, &DEQ_CONDITION, ConditionSubject::Queue(queue))?,
         lease: options.given(&LEASE).map(|_| leases::length(options)).transpose()?,
         limit,
     })

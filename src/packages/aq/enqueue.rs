@@ -8,18 +8,18 @@ use smallvec::SmallVec;
 use super::*;
 use crate::packages::arguments::bytes;
 use crate::packages::invocation::Invocation;
-use crate::packages::names::{self, Object};
+use crate::packages::names::{self, ObjectKind};
 
 /// Checking this much takes a millisecond or two, so beyond it another thread takes over this one's connections.
 const MAX_BYTES_CHECKED_IN_PLACE: usize = 256 << 10;
 
 /// An enqueue whose arguments have been read and checked.
-pub(in crate::packages) struct Request<'a> {
+pub(in crate::packages) struct EnqueueRequest<'a> {
     queue: Name,
     pub visibility: Visibility,
     payloads: &'a [Value],
     /// One for each payload, or one for all.
-    properties: SmallVec<Properties<'a>, 1>,
+    properties: SmallVec<MessageProperties<'a>, 1>,
     /// Those of the flat form, which hold for all its messages.
     recipients: Vec<Name>,
     /// Whether the result is one row with the count and an array, as against a row for each message.
@@ -27,16 +27,21 @@ pub(in crate::packages) struct Request<'a> {
 }
 
 /// A message without its payload, and the names that it will borrow.
-struct Properties<'a> {
+struct MessageProperties<'a> {
     message: NewMessage<'a>,
     exception_queue: Option<Name>,
     recipients: Vec<Name>,
 }
 
-impl<'a> Request<'a> {
-    pub fn new(invocation: &Invocation, arguments: Arguments<'a>, session: &Session) -> Result<Request<'a>> {
-        let queue = Object::Queue.existing(arguments.text(&QUEUE_NAME), session)?;
-        let (manual, array) = (invocation.is_manual(), matches!(invocation.routine.action, Action::EnqueueArray));
+impl<'a> EnqueueRequest<'a> {
+    pub fn new(
+        invocation: &Invocation,
+        arguments: RoutineArguments<'a>,
+        session: &Session,
+    ) -> Result<EnqueueRequest<'a>> {
+        let queue = ObjectKind::Queue.existing(arguments.text(&QUEUE_NAME), session)?;
+        let (manual, array) =
+            (invocation.is_manual(), matches!(invocation.routine.action, RoutineAction::EnqueueArray));
         let options = arguments.record_or_flat(&ENQUEUE_OPTIONS, manual);
         options.require_defaults(&[DELIVERY_MODE, TRANSFORMATION])?;
         let payloads =
@@ -44,9 +49,9 @@ impl<'a> Request<'a> {
         if array {
             check_array_key(options.value(&DEDUP_KEY), payloads.len())?;
         }
-        let read = |properties, options| Properties::read(properties, options, manual, session);
+        let read = |properties, options| MessageProperties::read(properties, options, manual, session);
         let properties = if let Some(records) = arguments.list(&PROPERTIES_ARRAY) {
-            let fields = |record| Arguments::of_record(record, PROPERTIES.ty);
+            let fields = |record| RoutineArguments::of_record(record, PROPERTIES.ty);
             records[..payloads.len()].iter().map(|record| read(fields(record), options)).collect::<Result<_>>()?
         } else if arguments.arrays().next().is_some() {
             (0..payloads.len()).map(|index| read(arguments.at(index), arguments.at(index))).collect::<Result<_>>()?
@@ -54,7 +59,7 @@ impl<'a> Request<'a> {
             SmallVec::inline([read(arguments.record_or_flat(&PROPERTIES, manual), options)?])
         };
         let recipients = recipients(arguments)?;
-        Ok(Request {
+        Ok(EnqueueRequest {
             queue,
             visibility: visibility(options)?,
             payloads,
@@ -107,7 +112,7 @@ fn check_payloads(ty: &PayloadType, messages: &[NewMessage<'_>]) -> Result<(), C
 }
 
 /// The payloads to enqueue, once every other array is known to have as many elements.
-fn payload_array(arguments: Arguments<'_>, manual: bool) -> Result<&[Value]> {
+fn payload_array(arguments: RoutineArguments<'_>, manual: bool) -> Result<&[Value]> {
     let fault = |message: String| Error::new(Kind::BadArraySize, message);
     let payloads = arguments.list(&PAYLOAD_ARRAY).ok_or_else(|| fault("payload_array is NULL".into()))?;
     let count = payloads.len();
@@ -135,25 +140,26 @@ fn check_array_key(key: &Value, messages: usize) -> Result<()> {
         .with_hint("Give the flat enqueue_array a key for each message, as in dedup_key => $2::text[]."))
 }
 
-fn recipients(properties: Arguments<'_>) -> Result<Vec<Name>> {
-    let name = |agent| names::consumer(Arguments::of_record(agent, SENDER_ID.ty).text(&AGENT_NAME));
+fn recipients(properties: RoutineArguments<'_>) -> Result<Vec<Name>> {
+    let name = |agent| names::consumer(RoutineArguments::of_record(agent, SENDER_ID.ty).text(&AGENT_NAME));
     properties.list(&RECIPIENT_LIST).unwrap_or_default().iter().map(name).collect()
 }
 
-impl<'a> Properties<'a> {
+impl<'a> MessageProperties<'a> {
     fn read(
-        properties: Arguments<'a>,
-        options: Arguments<'a>,
+        properties: RoutineArguments<'a>,
+        options: RoutineArguments<'a>,
         manual: bool,
         session: &Session,
-    ) -> Result<Properties<'a>> {
+    ) -> Result<MessageProperties<'a>> {
         properties.require_defaults(&[DELIVERY_MODE])?;
         if options.text(&DEDUP_KEY) == Some("") {
             // As a key, it would silently drop every later message whose key the application has left blank.
             return Err(DEDUP_KEY.out_of_range("the empty text").with_hint("Pass NULL for a message with no key."));
         }
-        let exception_queue = properties.text(&EXCEPTION_QUEUE).map(|name| Object::Queue.existing(Some(name), session));
-        Ok(Properties {
+        let exception_queue =
+            properties.text(&EXCEPTION_QUEUE).map(|name| ObjectKind::Queue.existing(Some(name), session));
+        Ok(MessageProperties {
             message: NewMessage {
                 priority: properties.integer(&PRIORITY).unwrap_or_default(),
                 correlation: properties.text(&CORRELATION),

@@ -4,12 +4,12 @@ use pgaq_storage::{Name, Session};
 use pgaq_values::{Error, Kind, Result, Rows, Value};
 
 use super::*;
-use crate::packages::Context;
-use crate::packages::names::{self, Object};
+use crate::packages::CallContext;
+use crate::packages::names::{self, ObjectKind};
 
 pub(in crate::packages) async fn run(
-    context: &mut Context<'_>,
-    arguments: Arguments<'_>,
+    context: &mut CallContext<'_>,
+    arguments: RoutineArguments<'_>,
     manual: bool,
 ) -> Result<Rows> {
     let agents = arguments.list(&AGENT_LIST).filter(|agents| !agents.is_empty()).ok_or_else(|| {
@@ -30,11 +30,11 @@ pub(in crate::packages) async fn run(
 
 /// Oracle's agent has the queue as its address. One with no address is named `queue` or `queue:consumer`.
 fn source(agent: &Value, session: &Session) -> Result<(Name, Option<Name>)> {
-    let agent = Arguments::of_record(agent, LISTENING_AGENT.ty);
+    let agent = RoutineArguments::of_record(agent, LISTENING_AGENT.ty);
     let (queue, consumer) = match (agent.text(&AGENT_ADDRESS), agent.text(&AGENT_NAME)) {
         (None, Some(name)) if let Some((queue, consumer)) = name.split_once(':') => (Some(queue), Some(consumer)),
         (None, queue) => (queue, None),
         addressed => addressed,
     };
-    Ok((Object::Queue.existing(queue, session)?, consumer.map(|name| names::consumer(Some(name))).transpose()?))
+    Ok((ObjectKind::Queue.existing(queue, session)?, consumer.map(|name| names::consumer(Some(name))).transpose()?))
 }

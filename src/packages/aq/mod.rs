@@ -13,9 +13,9 @@ use pgaq_values::constants as c;
 use pgaq_values::limits::MAX_AGENT_ADDRESS_CHARS;
 use pgaq_values::{Kind, Result, Type};
 
-use super::arguments::Arguments;
-use super::parameter::{Also, DataType, ListType, Parameter, RecordType};
-use super::routine::{Action, Form, Routine, procedure};
+use super::arguments::RoutineArguments;
+use super::parameter::{Also, DataType, ListType, PackageRecordType, Parameter};
+use super::routine::{Routine, RoutineAction, RoutineForm, procedure};
 
 const PACKAGE: &str = "dbms_aq";
 
@@ -63,15 +63,17 @@ const PROPERTIES_ARRAY: Parameter = Parameter::new("message_properties_array", D
 const PAYLOAD_ARRAY: Parameter = Parameter::new("payload_array", DataType::List(&PAYLOAD_ARRAY_T)).required();
 pub(super) const MSGID_ARRAY: Parameter = Parameter::new("msgid_array", DataType::List(&MSGID_ARRAY_T));
 
-pub(super) static AGENT: RecordType = RecordType {
+pub(super) static AGENT: PackageRecordType = PackageRecordType {
     name: "sys.aq$_agent",
     fields: &[AGENT_NAME, AGENT_ADDRESS, Parameter::integer("protocol").default(0)],
 };
 
-static ENQUEUE_OPTIONS_T: RecordType =
-    RecordType { name: "dbms_aq.enqueue_options_t", fields: &[VISIBILITY, DELIVERY_MODE, TRANSFORMATION, DEDUP_KEY] };
+static ENQUEUE_OPTIONS_T: PackageRecordType = PackageRecordType {
+    name: "dbms_aq.enqueue_options_t",
+    fields: &[VISIBILITY, DELIVERY_MODE, TRANSFORMATION, DEDUP_KEY],
+};
 
-static DEQUEUE_OPTIONS_T: RecordType = RecordType {
+static DEQUEUE_OPTIONS_T: PackageRecordType = PackageRecordType {
     name: "dbms_aq.dequeue_options_t",
     fields: &[
         CONSUMER_NAME,
@@ -87,8 +89,8 @@ static DEQUEUE_OPTIONS_T: RecordType = RecordType {
     ],
 };
 
-/// The fields marked `out` are set by a dequeue, and an enqueue ignores them.
-static PROPERTIES_T: RecordType = RecordType {
+/// The `out` fields are set by a dequeue, and an enqueue ignores them.
+static PROPERTIES_T: PackageRecordType = PackageRecordType {
     name: "dbms_aq.message_properties_t",
     fields: &[
         PRIORITY,
@@ -137,7 +139,7 @@ pub(super) static ROUTINES: &[Routine] = &[
         package: PACKAGE,
         name: "enqueue",
         summary: "Adds a message to a queue",
-        flat: Form::new(&[
+        flat: RoutineForm::new(&[
             QUEUE_NAME,
             PAYLOAD,
             PRIORITY,
@@ -152,14 +154,16 @@ pub(super) static ROUTINES: &[Routine] = &[
         ])
         .positional(2)
         .results(&[MSGID]),
-        manual: Some(Form::new(&[QUEUE_NAME, ENQUEUE_OPTIONS, PROPERTIES, PAYLOAD, MSGID.out()]).results(&[MSGID])),
-        action: Action::Enqueue,
+        manual: Some(
+            RoutineForm::new(&[QUEUE_NAME, ENQUEUE_OPTIONS, PROPERTIES, PAYLOAD, MSGID.out()]).results(&[MSGID]),
+        ),
+        action: RoutineAction::Enqueue,
     },
     Routine {
         package: PACKAGE,
         name: "enqueue_array",
         summary: "Adds several messages to a queue, all or none",
-        flat: Form::new(&[
+        flat: RoutineForm::new(&[
             QUEUE_NAME,
             PAYLOAD_ARRAY,
             PRIORITY.also(Also::Array),
@@ -176,16 +180,23 @@ pub(super) static ROUTINES: &[Routine] = &[
         .positional(2)
         .results(&[MSGID]),
         manual: Some(
-            Form::new(&[QUEUE_NAME, ENQUEUE_OPTIONS, ARRAY_SIZE, PROPERTIES_ARRAY, PAYLOAD_ARRAY, MSGID_ARRAY.out()])
-                .results(COUNTED_IDS),
+            RoutineForm::new(&[
+                QUEUE_NAME,
+                ENQUEUE_OPTIONS,
+                ARRAY_SIZE,
+                PROPERTIES_ARRAY,
+                PAYLOAD_ARRAY,
+                MSGID_ARRAY.out(),
+            ])
+            .results(COUNTED_IDS),
         ),
-        action: Action::EnqueueArray,
+        action: RoutineAction::EnqueueArray,
     },
     Routine {
         package: PACKAGE,
         name: "dequeue",
         summary: "Removes, locks or browses a message",
-        flat: Form::new(&[
+        flat: RoutineForm::new(&[
             QUEUE_NAME,
             CONSUMER_NAME,
             DEQUEUE_MODE,
@@ -200,16 +211,16 @@ pub(super) static ROUTINES: &[Routine] = &[
         .positional(1)
         .results(MESSAGE_ROW),
         manual: Some(
-            Form::new(&[QUEUE_NAME, DEQUEUE_OPTIONS, PROPERTIES.out(), PAYLOAD.out(), MSGID.out()])
+            RoutineForm::new(&[QUEUE_NAME, DEQUEUE_OPTIONS, PROPERTIES.out(), PAYLOAD.out(), MSGID.out()])
                 .results(&[PROPERTIES, PAYLOAD, MSGID]),
         ),
-        action: Action::Dequeue,
+        action: RoutineAction::Dequeue,
     },
     Routine {
         package: PACKAGE,
         name: "dequeue_array",
         summary: "Removes, locks or browses up to array_size messages",
-        flat: Form::new(&[
+        flat: RoutineForm::new(&[
             QUEUE_NAME,
             ARRAY_SIZE,
             CONSUMER_NAME,
@@ -224,7 +235,7 @@ pub(super) static ROUTINES: &[Routine] = &[
         .positional(2)
         .results(MESSAGE_ROW),
         manual: Some(
-            Form::new(&[
+            RoutineForm::new(&[
                 QUEUE_NAME,
                 DEQUEUE_OPTIONS,
                 ARRAY_SIZE,
@@ -234,21 +245,21 @@ pub(super) static ROUTINES: &[Routine] = &[
             ])
             .results(&[COUNT, PROPERTIES_ARRAY, PAYLOAD_ARRAY, MSGID_ARRAY]),
         ),
-        action: Action::DequeueArray,
+        action: RoutineAction::DequeueArray,
     },
     Routine {
         package: PACKAGE,
         name: "listen",
         summary: "Waits until one of several queues has a message, and consumes nothing",
-        flat: Form::new(&[AGENT_LIST, WAIT]).positional(1).results(&[QUEUE_NAME, CONSUMER_NAME]),
-        manual: Some(Form::new(&[AGENT_LIST, WAIT, LISTENING_AGENT]).results(&[LISTENING_AGENT])),
-        action: Action::Listen,
+        flat: RoutineForm::new(&[AGENT_LIST, WAIT]).positional(1).results(&[QUEUE_NAME, CONSUMER_NAME]),
+        manual: Some(RoutineForm::new(&[AGENT_LIST, WAIT, LISTENING_AGENT]).results(&[LISTENING_AGENT])),
+        action: RoutineAction::Listen,
     },
     Routine {
         package: PACKAGE,
         name: "ack",
         summary: "Consumes leased messages",
-        flat: Form::new(&[QUEUE_NAME, RECEIPT.also(Also::Array)]),
+        flat: RoutineForm::new(&[QUEUE_NAME, RECEIPT.also(Also::Array)]),
         manual: None,
         action: procedure!(leases::ack),
     },
@@ -256,7 +267,7 @@ pub(super) static ROUTINES: &[Routine] = &[
         package: PACKAGE,
         name: "nack",
         summary: "Gives a leased message back",
-        flat: Form::new(&[QUEUE_NAME, RECEIPT, DELAY]).positional(2),
+        flat: RoutineForm::new(&[QUEUE_NAME, RECEIPT, DELAY]).positional(2),
         manual: None,
         action: procedure!(leases::nack),
     },
@@ -264,13 +275,13 @@ pub(super) static ROUTINES: &[Routine] = &[
         package: PACKAGE,
         name: "extend_lease",
         summary: "Keeps a leased message hidden for longer",
-        flat: Form::new(&[QUEUE_NAME, RECEIPT, LEASE.required()]),
+        flat: RoutineForm::new(&[QUEUE_NAME, RECEIPT, LEASE.required()]),
         manual: None,
         action: procedure!(leases::extend),
     },
 ];
 
-fn visibility(options: Arguments<'_>) -> Result<Visibility> {
+fn visibility(options: RoutineArguments<'_>) -> Result<Visibility> {
     let choices = [(c::IMMEDIATE, Visibility::Immediate), (c::ON_COMMIT, Visibility::OnCommit)];
     Ok(options.choice(&VISIBILITY, &choices)?.unwrap_or_default())
 }
@@ -281,7 +292,7 @@ fn id_values(ids: impl Iterator<Item = pgaq_storage::MessageId>) -> impl Iterato
     (0..buffer.len() / 16).map(move |_| buffer.split_to(16).into())
 }
 
-fn array_size(arguments: Arguments<'_>) -> Result<usize> {
+fn array_size(arguments: RoutineArguments<'_>) -> Result<usize> {
     match arguments.integer(&ARRAY_SIZE) {
         Some(size @ 1..) => Ok(size as usize),
         size => {
@@ -291,6 +302,6 @@ fn array_size(arguments: Arguments<'_>) -> Result<usize> {
     }
 }
 
-fn wait(options: Arguments<'_>) -> Result<Wait> {
+fn wait(options: RoutineArguments<'_>) -> Result<Wait> {
     Ok(options.duration(&WAIT)?.filter(|&wait| wait != Duration::MAX).map_or(Wait::Forever, Wait::For))
 }

@@ -8,7 +8,7 @@ use pgaq_values::text::excerpt;
 
 use super::*;
 
-pub(super) async fn run(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
+pub(super) async fn run(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
     let written = arguments.text(&DIRECTORY).unwrap_or_default();
     let directory = Path::new(written);
     if !directory.is_absolute() {

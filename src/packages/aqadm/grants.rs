@@ -12,29 +12,29 @@ type Choices = &'static [(&'static str, &'static [Privilege])];
 const ON_QUEUE: Choices = &[("ENQUEUE", &[Enqueue]), ("DEQUEUE", &[Dequeue]), ("ALL", &[Enqueue, Dequeue])];
 const ON_ALL: Choices = &[("ENQUEUE_ANY", &[Enqueue]), ("DEQUEUE_ANY", &[Dequeue]), ("MANAGE_ANY", &[Manage])];
 
-pub(super) async fn grant_on_queue(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
+pub(super) async fn grant_on_queue(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
     let ((grantee, privileges), queue) = (terms(arguments, ON_QUEUE)?, queue(context, arguments)?);
     Ok(context.session.grant(&grantee, privileges, Some(&queue), arguments.flag(&GRANT_OPTION)).await?)
 }
 
-pub(super) async fn revoke_on_queue(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
+pub(super) async fn revoke_on_queue(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
     let ((grantee, privileges), queue) = (terms(arguments, ON_QUEUE)?, queue(context, arguments)?);
     context.session.revoke(&grantee, privileges, Some(&queue)).await?;
     warn_if_kept(context, &grantee, privileges, &queue);
     Ok(())
 }
 
-pub(super) async fn grant_on_all(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
+pub(super) async fn grant_on_all(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
     let (grantee, privileges) = terms(arguments, ON_ALL)?;
     Ok(context.session.grant(&grantee, privileges, None, arguments.flag(&ADMIN_OPTION)).await?)
 }
 
-pub(super) async fn revoke_on_all(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
+pub(super) async fn revoke_on_all(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
     let (grantee, privileges) = terms(arguments, ON_ALL)?;
     Ok(context.session.revoke(&grantee, privileges, None).await?)
 }
 
-fn terms(arguments: Arguments<'_>, choices: Choices) -> Result<(String, &'static [Privilege])> {
+fn terms(arguments: RoutineArguments<'_>, choices: Choices) -> Result<(String, &'static [Privilege])> {
     let written = arguments.text(&PRIVILEGE).unwrap_or("NULL");
     let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(written.trim())).ok_or_else(|| {
         let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
@@ -46,7 +46,7 @@ fn terms(arguments: Arguments<'_>, choices: Choices) -> Result<(String, &'static
 }
 
 /// Whoever revokes expects the role to be shut out, which it is not if it has the right in some other way.
-fn warn_if_kept(context: &mut Context<'_>, grantee: &str, privileges: &[Privilege], queue: &Name) {
+fn warn_if_kept(context: &mut CallContext<'_>, grantee: &str, privileges: &[Privilege], queue: &Name) {
     let engine = context.session.engine();
     if let Some((access, queue)) = engine.access(grantee).zip(engine.queue(queue))
         && privileges.iter().any(|privilege| access.may(*privilege, &queue))

@@ -10,12 +10,12 @@ use pgaq_storage::Name;
 use pgaq_values::constants as c;
 use pgaq_values::{Kind, Result, Type};
 
-use super::Context;
+use super::CallContext;
 use super::aq::{AGENT, CONSUMER_NAME, DELIVERY_MODE, QUEUE_NAME, TRANSFORMATION};
-use super::arguments::Arguments;
-use super::names::Object;
-use super::parameter::{Also, DataType, Parameter, Preset, RecordType};
-use super::routine::{Action, Body, Form, Routine, procedure};
+use super::arguments::RoutineArguments;
+use super::names::ObjectKind;
+use super::parameter::{Also, DataType, PackageRecordType, Parameter, Preset};
+use super::routine::{Routine, RoutineAction, RoutineBody, RoutineForm, procedure};
 
 pub(super) const PACKAGE: &str = "dbms_aqadm";
 pub(super) const BACKUP: &str = "backup";
@@ -67,7 +67,7 @@ const REPLICATION_MODE: Parameter = Parameter::integer("replication_mode").defau
 const EVENT_PAYLOAD_TYPE: Parameter = PAYLOAD_TYPE.preset(Preset::Text(c::JMS_TYPE));
 const RETENTION_TYPE: Parameter = Parameter::integer("retention_type");
 const QUEUE_PROPERTIES: Parameter = Parameter::new("queue_properties", DataType::Record(&QUEUE_PROPS_T));
-const CREATE_EVENT_QUEUE: Form = Form::new(&[
+const CREATE_EVENT_QUEUE: RoutineForm = RoutineForm::new(&[
     QUEUE_NAME,
     STORAGE_CLAUSE,
     MULTIPLE_CONSUMERS,
@@ -77,14 +77,14 @@ const CREATE_EVENT_QUEUE: Form = Form::new(&[
     QUEUE_PROPERTIES,
     REPLICATION_MODE,
 ]);
-const DROP_EVENT_QUEUE: Form = Form::new(&[QUEUE_NAME, FORCE]);
+const DROP_EVENT_QUEUE: RoutineForm = RoutineForm::new(&[QUEUE_NAME, FORCE]);
 
-const REDRIVE: Body = |context, arguments| Box::pin(messages::redrive(context, arguments));
+const REDRIVE: RoutineBody = |context, arguments| Box::pin(messages::redrive(context, arguments));
 
-static PURGE_OPTIONS_T: RecordType =
-    RecordType { name: "dbms_aqadm.aq$_purge_options_t", fields: &[BLOCK, DELIVERY_MODE] };
+static PURGE_OPTIONS_T: PackageRecordType =
+    PackageRecordType { name: "dbms_aqadm.aq$_purge_options_t", fields: &[BLOCK, DELIVERY_MODE] };
 
-static QUEUE_PROPS_T: RecordType = RecordType {
+static QUEUE_PROPS_T: PackageRecordType = PackageRecordType {
     name: "dbms_aqadm.queue_props_t",
     fields: &[
         RETRY_DELAY.default(0),
@@ -97,7 +97,7 @@ static QUEUE_PROPS_T: RecordType = RecordType {
 
 pub(super) static TYPES: &[DataType] = &[DataType::Record(&PURGE_OPTIONS_T), DataType::Record(&QUEUE_PROPS_T)];
 
-const fn routine(name: &'static str, summary: &'static str, flat: Form, action: Action) -> Routine {
+const fn routine(name: &'static str, summary: &'static str, flat: RoutineForm, action: RoutineAction) -> Routine {
     Routine { package: PACKAGE, name, summary, flat, manual: None, action }
 }
 
@@ -105,7 +105,7 @@ pub(super) static ROUTINES: &[Routine] = &[
     routine(
         "create_queue_table",
         "Creates a table to hold queues",
-        Form::new(&[
+        RoutineForm::new(&[
             QUEUE_TABLE.required(),
             PAYLOAD_TYPE,
             STORAGE_CLAUSE,
@@ -128,13 +128,13 @@ pub(super) static ROUTINES: &[Routine] = &[
     routine(
         "drop_queue_table",
         "Drops a queue table",
-        Form::new(&[QUEUE_TABLE.required(), FORCE, AUTO_COMMIT]),
+        RoutineForm::new(&[QUEUE_TABLE.required(), FORCE, AUTO_COMMIT]),
         procedure!(queues::drop_table),
     ),
     routine(
         "create_queue",
         "Creates a queue; with no queue_table, also its table, and starts it",
-        Form::new(&[
+        RoutineForm::new(&[
             QUEUE_NAME,
             QUEUE_TABLE,
             QUEUE_TYPE,
@@ -169,7 +169,7 @@ pub(super) static ROUTINES: &[Routine] = &[
     routine(
         "alter_queue",
         "Changes a queue's settings; NULL keeps one",
-        Form::new(&[
+        RoutineForm::new(&[
             QUEUE_NAME,
             MAX_RETRIES,
             RETRY_DELAY,
@@ -185,7 +185,7 @@ pub(super) static ROUTINES: &[Routine] = &[
     routine(
         "drop_queue",
         "Drops a queue and its messages",
-        Form::new(&[QUEUE_NAME, AUTO_COMMIT, FORCE, IF_EXISTS]).positional(2),
+        RoutineForm::new(&[QUEUE_NAME, AUTO_COMMIT, FORCE, IF_EXISTS]).positional(2),
         procedure!(queues::drop),
     ),
     routine(
@@ -203,81 +203,83 @@ pub(super) static ROUTINES: &[Routine] = &[
     routine(
         "start_queue",
         "Allows enqueues, dequeues or both",
-        Form::new(&[QUEUE_NAME, ENQUEUE, DEQUEUE]),
+        RoutineForm::new(&[QUEUE_NAME, ENQUEUE, DEQUEUE]),
         procedure!(queues::start),
     ),
     routine(
         "stop_queue",
         "Forbids enqueues, dequeues or both",
-        Form::new(&[QUEUE_NAME, ENQUEUE, DEQUEUE, WAIT]),
+        RoutineForm::new(&[QUEUE_NAME, ENQUEUE, DEQUEUE, WAIT]),
         procedure!(queues::stop),
     ),
     routine(
         "add_subscriber",
         "Adds a consumer that receives the messages its rule matches",
-        Form::new(&[QUEUE_NAME, SUBSCRIBER, RULE, TRANSFORMATION, QUEUE_TO_QUEUE, DELIVERY_MODE]),
+        RoutineForm::new(&[QUEUE_NAME, SUBSCRIBER, RULE, TRANSFORMATION, QUEUE_TO_QUEUE, DELIVERY_MODE]),
         procedure!(subscribers::add),
     ),
     routine(
         "alter_subscriber",
         "Replaces a subscriber's rule",
-        Form::new(&[QUEUE_NAME, SUBSCRIBER, RULE, TRANSFORMATION]),
+        RoutineForm::new(&[QUEUE_NAME, SUBSCRIBER, RULE, TRANSFORMATION]),
         procedure!(subscribers::alter),
     ),
     routine(
         "remove_subscriber",
         "Removes a subscriber and its claims on messages",
-        Form::new(&[QUEUE_NAME, SUBSCRIBER]),
+        RoutineForm::new(&[QUEUE_NAME, SUBSCRIBER]),
         procedure!(subscribers::remove),
     ),
     routine(
         "purge_queue_table",
         "Deletes the messages that match a condition",
-        Form::new(&[QUEUE_TABLE.required(), PURGE_CONDITION, PURGE_OPTIONS]),
+        RoutineForm::new(&[QUEUE_TABLE.required(), PURGE_CONDITION, PURGE_OPTIONS]),
         procedure!(messages::purge),
     ),
     routine(
         "redrive",
         "Sends a queue's dead messages back",
-        Form::new(&[QUEUE_NAME, CONDITION, CONSUMER_NAME]).positional(1).results(&[Parameter::of("count", Type::Int8)]),
-        Action::Run(REDRIVE),
+        RoutineForm::new(&[QUEUE_NAME, CONDITION, CONSUMER_NAME])
+            .positional(1)
+            .results(&[Parameter::of("count", Type::Int8)]),
+        RoutineAction::Run(REDRIVE),
     ),
     routine(
         "grant_queue_privilege",
         "Lets a role use a queue",
-        Form::new(&[PRIVILEGE, QUEUE_NAME, GRANTEE, GRANT_OPTION]),
+        RoutineForm::new(&[PRIVILEGE, QUEUE_NAME, GRANTEE, GRANT_OPTION]),
         procedure!(grants::grant_on_queue),
     ),
     routine(
         "revoke_queue_privilege",
         "Undoes a grant on a queue",
-        Form::new(&[PRIVILEGE, QUEUE_NAME, GRANTEE]),
+        RoutineForm::new(&[PRIVILEGE, QUEUE_NAME, GRANTEE]),
         procedure!(grants::revoke_on_queue),
     ),
     routine(
         "grant_system_privilege",
         "Lets a role use every queue",
-        Form::new(&[PRIVILEGE, GRANTEE, ADMIN_OPTION]),
+        RoutineForm::new(&[PRIVILEGE, GRANTEE, ADMIN_OPTION]),
         procedure!(grants::grant_on_all),
     ),
     routine(
         "revoke_system_privilege",
         "Undoes a grant on every queue",
-        Form::new(&[PRIVILEGE, GRANTEE]),
+        RoutineForm::new(&[PRIVILEGE, GRANTEE]),
         procedure!(grants::revoke_on_all),
     ),
     routine(
         BACKUP,
         "Copies the store to a directory on the server, while it serves",
-        Form::new(&[DIRECTORY]),
+        RoutineForm::new(&[DIRECTORY]),
         procedure!(backup::run),
     ),
 ];
 
-fn queue(context: &Context<'_>, arguments: Arguments<'_>) -> Result<Name> {
-    Object::Queue.existing(arguments.text(&QUEUE_NAME), context.session)
+fn queue(context: &CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<Name> {
+    ObjectKind::Queue.existing(arguments.text(&QUEUE_NAME), context.session)
 }
 
-fn table(context: &Context<'_>, arguments: Arguments<'_>) -> Result<Name> {
-    Object::Table.existing(arguments.text(&QUEUE_TABLE), context.session)
+fn table(context: &CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<Name> {
+    ObjectKind::Table.existing(arguments.text(&QUEUE_TABLE), context.session)
 }

@@ -23,21 +23,21 @@ const SORT_LISTS: &[&str] = &[
 const SHORT_WAY_MAX_RETRIES: u32 = 20;
 const MAX_COMMENT_CHARACTERS: usize = 4000;
 
-pub(super) async fn create_table(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
-    let (name, owner) = Object::Table.new_name(arguments.text(&QUEUE_TABLE), context)?;
+pub(super) async fn create_table(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
+    let (name, owner) = ObjectKind::Table.new_name(arguments.text(&QUEUE_TABLE), context)?;
     arguments.require_defaults(&[MESSAGE_GROUPING, NON_REPUDIATION, SECURE, REPLICATION_MODE])?;
     let comment = comment(arguments, &[TABLE_COMMENT, MESSAGE_GROUPING])?;
     let spec = table_spec(context, arguments, owner, &PAYLOAD_TYPE, arguments.text(&SORT_LIST).unwrap_or(BY_TIME))?;
     Ok(context.session.create_table(&name, TableSpec { comment, ..spec }).await?)
 }
 
-pub(super) async fn drop_table(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
+pub(super) async fn drop_table(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
     let table = table(context, arguments)?;
     Ok(context.session.drop_table(&table, arguments.flag(&FORCE)).await?)
 }
 
-pub(super) async fn create(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
-    let (name, owner) = Object::Queue.new_name(arguments.text(&QUEUE_NAME), context)?;
+pub(super) async fn create(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
+    let (name, owner) = ObjectKind::Queue.new_name(arguments.text(&QUEUE_NAME), context)?;
     arguments.require_defaults(&[DEPENDENCY_TRACKING])?;
     let exception =
         arguments.choice(&QUEUE_TYPE, &[(c::NORMAL_QUEUE, false), (c::EXCEPTION_QUEUE, true)])? == Some(true);
@@ -49,7 +49,7 @@ pub(super) async fn create(context: &mut Context<'_>, arguments: Arguments<'_>) 
             return conflict(message, "Pass it to dbms_aqadm.create_queue_table.");
         }
         let table = table(context, arguments)?;
-        let table_owner = Object::Table.table(&table, context.session)?.spec.owner.clone();
+        let table_owner = ObjectKind::Table.table(&table, context.session)?.spec.owner.clone();
         if let Some(owner) = owner.filter(|owner| *owner != table_owner) {
             let message = format!("a queue of \"{owner}\" cannot be in a queue table of \"{table_owner}\"");
             return conflict(message, "A queue belongs to the owner of its table. Leave out the qualifier.");
@@ -79,8 +79,8 @@ pub(super) async fn create(context: &mut Context<'_>, arguments: Arguments<'_>) 
 }
 
 /// The short way, with the parameters of Oracle's newer kind of queue.
-pub(super) async fn create_event_queue(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
-    let (name, owner) = Object::Queue.new_name(arguments.text(&QUEUE_NAME), context)?;
+pub(super) async fn create_event_queue(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
+    let (name, owner) = ObjectKind::Queue.new_name(arguments.text(&QUEUE_NAME), context)?;
     let properties = arguments.record(&QUEUE_PROPERTIES);
     arguments.require_defaults(&[REPLICATION_MODE])?;
     properties.require_defaults(&[RETENTION_TYPE])?;
@@ -91,12 +91,12 @@ pub(super) async fn create_event_queue(context: &mut Context<'_>, arguments: Arg
     Ok(context.session.create_queue_with_table(&name, spec, settings).await?)
 }
 
-pub(super) async fn alter(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
+pub(super) async fn alter(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
     let queue = queue(context, arguments)?;
     Ok(context.session.alter_queue(&queue, changes(arguments)?).await?)
 }
 
-pub(super) async fn drop(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
+pub(super) async fn drop(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
     let dropped = match queue(context, arguments) {
         Ok(queue) => context.session.drop_queue(&queue, arguments.flag(&FORCE)).await.map_err(Error::from),
         Err(error) => Err(error),
@@ -104,18 +104,18 @@ pub(super) async fn drop(context: &mut Context<'_>, arguments: Arguments<'_>) ->
     skip_if(dropped, arguments.flag(&IF_EXISTS), Kind::NoSuchQueue, context)
 }
 
-pub(super) async fn start(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
+pub(super) async fn start(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
     let queue = queue(context, arguments)?;
     Ok(context.session.start_queue(&queue, directions(arguments)).await?)
 }
 
-pub(super) async fn stop(context: &mut Context<'_>, arguments: Arguments<'_>) -> Result<()> {
+pub(super) async fn stop(context: &mut CallContext<'_>, arguments: RoutineArguments<'_>) -> Result<()> {
     let queue = queue(context, arguments)?;
     Ok(context.session.stop_queue(&queue, directions(arguments), arguments.flag(&WAIT)).await?)
 }
 
 /// Turns the error that `if_exists` or `if_not_exists` expects into a notice.
-fn skip_if(outcome: Result<()>, tolerant: bool, expected: Kind, context: &mut Context<'_>) -> Result<()> {
+fn skip_if(outcome: Result<()>, tolerant: bool, expected: Kind, context: &mut CallContext<'_>) -> Result<()> {
     match outcome {
         Err(error) if tolerant && error.kind() == expected => {
             context.notices.push(Notice::new(format!("{}, skipping", error.message())));
@@ -125,12 +125,12 @@ fn skip_if(outcome: Result<()>, tolerant: bool, expected: Kind, context: &mut Co
     }
 }
 
-fn directions(arguments: Arguments<'_>) -> Directions {
+fn directions(arguments: RoutineArguments<'_>) -> Directions {
     Directions { enqueue: arguments.flag(&ENQUEUE), dequeue: arguments.flag(&DEQUEUE) }
 }
 
 /// The comment, under Oracle's name or in one of Tibero's places.
-fn comment(arguments: Arguments<'_>, elsewhere: &[Parameter]) -> Result<Option<String>> {
+fn comment(arguments: RoutineArguments<'_>, elsewhere: &[Parameter]) -> Result<Option<String>> {
     let comment = arguments.text(&COMMENT).or_else(|| elsewhere.iter().find_map(|place| arguments.text(place)));
     if comment.is_some_and(|comment| comment.chars().nth(MAX_COMMENT_CHARACTERS).is_some()) {
         let message = format!("a comment may have at most {MAX_COMMENT_CHARACTERS} characters");
@@ -140,8 +140,8 @@ fn comment(arguments: Arguments<'_>, elsewhere: &[Parameter]) -> Result<Option<S
 }
 
 fn table_spec(
-    context: &Context<'_>,
-    arguments: Arguments<'_>,
+    context: &CallContext<'_>,
+    arguments: RoutineArguments<'_>,
     owner: Option<String>,
     payload_type: &Parameter,
     sort_list: &str,
@@ -164,7 +164,7 @@ fn standard_sort_list(written: &str) -> Result<String> {
     Ok(sort_list)
 }
 
-fn changes(arguments: Arguments<'_>) -> Result<QueueChanges> {
+fn changes(arguments: RoutineArguments<'_>) -> Result<QueueChanges> {
     let limit = |retries: i32| match retries {
         c::INFINITE => Ok(None),
         _ => u32::try_from(retries).map(Some).map_err(|_| MAX_RETRIES.out_of_range(retries)),
@@ -178,7 +178,7 @@ fn changes(arguments: Arguments<'_>) -> Result<QueueChanges> {
     })
 }
 
-fn settings(arguments: Arguments<'_>, default_max_retries: Option<u32>) -> Result<QueueSettings> {
+fn settings(arguments: RoutineArguments<'_>, default_max_retries: Option<u32>) -> Result<QueueSettings> {
     let (given, default) = (changes(arguments)?, QueueSettings::default());
     Ok(QueueSettings {
         max_retries: given.max_retries.unwrap_or(default_max_retries),

@@ -9,33 +9,33 @@ use pgaq_values::{Column, Error, Kind, Result, Rows, Type, Value, constants, num
 use smallvec::SmallVec;
 use sqlparser::ast::{self, Expr, FunctionArg, UnaryOperator, Visit, Visitor};
 
-use super::operand::Operand;
+use super::operand::CallOperand;
 use super::output::Placeholder;
-use super::shape::{Place, Shape, argument_parts, plain_arguments};
-use super::{Source, per_row};
+use super::shape::{CallPosition, CallSite, argument_parts, plain_arguments};
+use super::{ArgumentSource, per_row};
 use crate::packages::MakeEnvironment;
 use crate::packages::invocation::Invocation;
-use crate::packages::parameter::{Also, DataType, Parameter, RecordType};
+use crate::packages::parameter::{Also, DataType, PackageRecordType, Parameter};
 use crate::packages::routine::{Routine, find_type};
 
-pub(super) struct Binder<'a> {
+pub(super) struct CallBinder<'a> {
     declared: &'a [Type],
     /// The declared types, and those inferred so far.
     types: Vec<Type>,
-    /// What the query engine must evaluate, by the number in `Operand::Computed`.
+    /// What the query engine must evaluate, by the number in `CallOperand::Computed`.
     computed: Vec<&'a Expr>,
     queries: &'a Queries,
     environment: MakeEnvironment<'a>,
 }
 
-type BoundArguments<'a> = (Invocation, SmallVec<Operand, 4>, Vec<Placeholder<'a>>);
+type BoundArguments<'a> = (Invocation, SmallVec<CallOperand, 4>, Vec<Placeholder<'a>>);
 
-impl<'a> Binder<'a> {
-    pub fn new(declared: &'a [Type], queries: &'a Queries, environment: MakeEnvironment<'a>) -> Binder<'a> {
-        Binder { declared, types: declared.to_vec(), computed: Vec::new(), queries, environment }
+impl<'a> CallBinder<'a> {
+    pub fn new(declared: &'a [Type], queries: &'a Queries, environment: MakeEnvironment<'a>) -> CallBinder<'a> {
+        CallBinder { declared, types: declared.to_vec(), computed: Vec::new(), queries, environment }
     }
 
-    /// Sets the OUT placeholders aside, and matches and binds the other arguments.
+    /// Takes out the OUT placeholders, and matches and binds the other arguments.
     pub fn arguments(&mut self, routine: &'static Routine, arguments: &'a [FunctionArg]) -> Result<BoundArguments<'a>> {
         let mut placeholders = Vec::new();
         let mut names: SmallVec<Option<&str>, 6> = SmallVec::new();
@@ -55,23 +55,23 @@ impl<'a> Binder<'a> {
         Ok((invocation, operands, placeholders))
     }
 
-    pub fn limit(&mut self, limit: &'a Expr) -> Result<Operand> {
+    pub fn limit(&mut self, limit: &'a Expr) -> Result<CallOperand> {
         self.operand(limit, DataType::Sql(Type::Int8))
     }
 
-    fn argument(&mut self, expression: &'a Expr, parameter: &Parameter) -> Result<Operand> {
+    fn argument(&mut self, expression: &'a Expr, parameter: &Parameter) -> Result<CallOperand> {
         let spread = parameter.also == Also::Array && matches!(expression, Expr::Array(_));
         let array = parameter.ty.sql().array().filter(|_| spread);
         self.operand(expression, array.map_or(parameter.ty, DataType::Sql))
     }
 
-    fn operand(&mut self, expression: &'a Expr, expected: DataType) -> Result<Operand> {
+    fn operand(&mut self, expression: &'a Expr, expected: DataType) -> Result<CallOperand> {
         if let Some(index) = parameter_index(expression) {
             self.infer(index, expected.sql());
-            return Ok(Operand::Parameter(index));
+            return Ok(CallOperand::Parameter(index));
         }
         if let Some(value) = literal(expression)? {
-            return Ok(Operand::Literal(value));
+            return Ok(CallOperand::Literal(value));
         }
         match expression {
             Expr::Nested(inner) => self.operand(inner, expected),
@@ -83,21 +83,21 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn compute(&mut self, expression: &'a Expr) -> Operand {
+    fn compute(&mut self, expression: &'a Expr) -> CallOperand {
         self.computed.push(expression);
-        Operand::Computed(self.computed.len() - 1)
+        CallOperand::Computed(self.computed.len() - 1)
     }
 
-    fn list(&mut self, items: impl Iterator<Item = &'a Expr>, element: DataType) -> Result<Operand> {
+    fn list(&mut self, items: impl Iterator<Item = &'a Expr>, element: DataType) -> Result<CallOperand> {
         let items = items.map(|item| self.operand(item, element)).collect::<Result<_>>()?;
-        Ok(Operand::gather(items, Operand::Array, Value::Array))
+        Ok(CallOperand::gather(items, CallOperand::Array, Value::Array))
     }
 
     /// Surplus fields are bound too, and refused with those of any other record that is too long.
-    fn row(&mut self, fields: impl Iterator<Item = &'a Expr>, record: &RecordType) -> Result<Operand> {
+    fn row(&mut self, fields: impl Iterator<Item = &'a Expr>, record: &PackageRecordType) -> Result<CallOperand> {
         let types = record.fields.iter().map(|field| field.ty).chain(std::iter::repeat(DataType::Sql(Type::Text)));
         let fields = fields.zip(types).map(|(field, ty)| self.operand(field, ty)).collect::<Result<_>>()?;
-        Ok(Operand::gather(fields, Operand::Record, Value::Record))
+        Ok(CallOperand::gather(fields, CallOperand::Record, Value::Record))
     }
 
     fn cast(
@@ -106,7 +106,7 @@ impl<'a> Binder<'a> {
         inner: &'a Expr,
         target: &ast::DataType,
         expected: DataType,
-    ) -> Result<Operand> {
+    ) -> Result<CallOperand> {
         let ty = match target {
             ast::DataType::Bytea => Type::Bytea,
             ast::DataType::Text => Type::Text,
@@ -127,11 +127,11 @@ impl<'a> Binder<'a> {
                 }
             }
         };
-        Ok(Operand::Cast(Box::new(self.operand(inner, DataType::Sql(ty))?), ty))
+        Ok(CallOperand::Cast(Box::new(self.operand(inner, DataType::Sql(ty))?), ty))
     }
 
     /// Binds `ROW(...)` or a type's constructor. Any other function is computed.
-    fn constructor(&mut self, whole: &'a Expr, function: &'a ast::Function, expected: DataType) -> Result<Operand> {
+    fn constructor(&mut self, whole: &'a Expr, function: &'a ast::Function, expected: DataType) -> Result<CallOperand> {
         let name = function.name.to_string();
         let named = find_type(&name).map(|named| check_type(named, expected)).transpose()?;
         let arguments = || plain_arguments(function)?.iter().map(argument_parts).collect::<Result<Vec<_>>>();
@@ -148,8 +148,8 @@ impl<'a> Binder<'a> {
         }
     }
 
-    fn record(&mut self, record: &RecordType, arguments: &[(Option<&str>, &'a Expr)]) -> Result<Operand> {
-        let mut fields: Vec<Option<Operand>> = record.fields.iter().map(|_| None).collect();
+    fn record(&mut self, record: &PackageRecordType, arguments: &[(Option<&str>, &'a Expr)]) -> Result<CallOperand> {
+        let mut fields: Vec<Option<CallOperand>> = record.fields.iter().map(|_| None).collect();
         for (position, &(name, expression)) in arguments.iter().enumerate() {
             let named = |name: &str| record.fields.iter().position(|field| field.name.eq_ignore_ascii_case(name));
             let free = |&index: &usize| fields.get(index).is_some_and(Option::is_none);
@@ -160,25 +160,25 @@ impl<'a> Binder<'a> {
             })?;
             fields[index] = Some(self.operand(expression, record.fields[index].ty)?);
         }
-        let fields = fields.into_iter().map(|field| field.unwrap_or(Operand::Literal(Value::Null))).collect();
-        Ok(Operand::gather(fields, Operand::Record, Value::Record))
+        let fields = fields.into_iter().map(|field| field.unwrap_or(CallOperand::Literal(Value::Null))).collect();
+        Ok(CallOperand::gather(fields, CallOperand::Record, Value::Record))
     }
 
     /// Binds what the arguments left to the query engine. With a FROM clause, also gives the columns of the other items.
-    pub fn source(&mut self, shape: &Shape<'a>) -> Result<(Source, Vec<Column>)> {
+    pub fn source(&mut self, site: &CallSite<'a>) -> Result<(ArgumentSource, Vec<Column>)> {
         let computed = std::mem::take(&mut self.computed);
-        if let Place::Item { index, query, per_row: true, .. } = shape.place {
-            let query = syntax::with_stack(|| per_row::source_query(query, index, &computed, shape.routine))?;
+        if let CallPosition::Item { index, query, per_row: true, .. } = site.position {
+            let query = syntax::with_stack(|| per_row::source_query(query, index, &computed, site.routine))?;
             let plan = self.queries.plan(&query, self.declared, &(self.environment)())?;
             let beside = plan.columns()[..plan.columns().len() - computed.len()].to_vec();
             let types = plan.parameters().to_vec();
             let plan = Box::new(self.uses(plan, &types, [&query]));
-            return Ok((Source::Query { plan, beside: beside.len() }, beside));
+            return Ok((ArgumentSource::Query { plan, beside: beside.len() }, beside));
         }
         if computed.is_empty() {
-            return Ok((Source::Nothing, Vec::new()));
+            return Ok((ArgumentSource::Nothing, Vec::new()));
         }
-        Ok((Source::Expressions(Box::new(self.expressions(&computed, "", &[])?)), Vec::new()))
+        Ok((ArgumentSource::Expressions(Box::new(self.expressions(&computed, "", &[])?)), Vec::new()))
     }
 
     pub fn expressions(&mut self, expressions: &[&Expr], alias: &str, input: &[Column]) -> Result<Uses<Expressions>> {

@@ -21,25 +21,25 @@ use smallvec::SmallVec;
 use sqlparser::ast;
 
 use super::aq::dequeue;
-use super::invocation::{Invocation, Started, Values};
-use super::{Context, MakeEnvironment, aqadm};
-use binder::{Binder, Uses};
-use operand::Operand;
-use output::Output;
-use shape::{Place, Shape};
+use super::invocation::{ArgumentValues, Invocation, Started};
+use super::{CallContext, MakeEnvironment, aqadm};
+use binder::{CallBinder, Uses};
+use operand::CallOperand;
+use output::CallOutput;
+use shape::{CallPosition, CallSite};
 
-pub struct Call {
+pub struct RoutineCall {
     invocation: Invocation,
-    operands: SmallVec<Operand, 4>,
-    source: Source,
-    output: Output,
-    limit: Option<Operand>,
+    operands: SmallVec<CallOperand, 4>,
+    source: ArgumentSource,
+    output: CallOutput,
+    limit: Option<CallOperand>,
     parameters: Vec<Type>,
     is_select: bool,
 }
 
 /// Where the arguments come from that are more than a literal or a parameter.
-enum Source {
+enum ArgumentSource {
     Nothing,
     Expressions(Box<Uses<Expressions>>),
     /// The routine runs for each row: first the select items that do not call it, then the arguments.
@@ -49,15 +49,15 @@ enum Source {
     },
 }
 
-/// How far one run of a [`Call`] has come.
+/// How far one run of a [`RoutineCall`] has come.
 #[derive(Default)]
-pub struct Progress(Stage);
+pub struct CallProgress(Stage);
 
 #[derive(Default)]
 enum Stage {
     #[default]
     Fresh,
-    Dequeuing(Box<dequeue::Request>),
+    Dequeuing(Box<dequeue::DequeueRequest>),
     /// The work is done, and these rows have yet to be sent.
     Sending {
         values: vec::IntoIter<Value>,
@@ -67,26 +67,26 @@ enum Stage {
     Done,
 }
 
-impl Progress {
+impl CallProgress {
     pub fn is_done(&self) -> bool {
         matches!(self.0, Stage::Done)
     }
 }
 
-impl Call {
+impl RoutineCall {
     /// Binds a statement that calls a routine, or gives `None` for any other. In `declared`, `Type::Unknown` asks for a
-    /// parameter's type to be inferred, and `Type::Void` marks an OUT placeholder.
+    /// parameter's type to be inferred, and `Type::Void` stands for an OUT placeholder.
     pub fn bind(
         statement: &ast::Statement,
         declared: &[Type],
         queries: &Queries,
         environment: MakeEnvironment<'_>,
-    ) -> Result<Option<Call>> {
-        let Some(shape) = Shape::of(statement)? else {
+    ) -> Result<Option<RoutineCall>> {
+        let Some(site) = CallSite::of(statement)? else {
             return Ok(None);
         };
-        let bind = |shape: &Shape<'_>| Call::bind_shape(shape, Binder::new(declared, queries, environment));
-        match (bind(&shape), shape.per_row()) {
+        let bind = |site: &CallSite<'_>| RoutineCall::bind_site(site, CallBinder::new(declared, queries, environment));
+        match (bind(&site), site.per_row()) {
             // An argument such as `unnest(...)` gives several rows, which only a query can do.
             (Err(error), Some(per_row)) if error.kind() == Kind::FeatureNotSupported => bind(&per_row),
             (bound, _) => bound,
@@ -94,13 +94,13 @@ impl Call {
         .map(Some)
     }
 
-    fn bind_shape<'a>(shape: &Shape<'a>, mut binder: Binder<'a>) -> Result<Call> {
-        let (invocation, operands, placeholders) = binder.arguments(shape.routine, shape.arguments)?;
-        let limit = shape.limit.map(|limit| binder.limit(limit)).transpose()?;
-        let (source, beside) = binder.source(shape)?;
-        let output = Output::bind(shape, &invocation, placeholders, beside, &mut binder)?;
-        let is_select = !matches!(shape.place, Place::Call);
-        Ok(Call { invocation, operands, source, output, limit, parameters: binder.finish(), is_select })
+    fn bind_site<'a>(site: &CallSite<'a>, mut binder: CallBinder<'a>) -> Result<RoutineCall> {
+        let (invocation, operands, placeholders) = binder.arguments(site.routine, site.arguments)?;
+        let limit = site.limit.map(|limit| binder.limit(limit)).transpose()?;
+        let (source, beside) = binder.source(site)?;
+        let output = CallOutput::bind(site, &invocation, placeholders, beside, &mut binder)?;
+        let is_select = !matches!(site.position, CallPosition::Call);
+        Ok(RoutineCall { invocation, operands, source, output, limit, parameters: binder.finish(), is_select })
     }
 
     pub fn parameters(&self) -> &[Type] {
@@ -133,10 +133,10 @@ impl Call {
     #[inline]
     pub async fn fetch(
         &self,
-        progress: &mut Progress,
+        progress: &mut CallProgress,
         parameters: &[Value],
         limit: Option<usize>,
-        context: &mut Context<'_>,
+        context: &mut CallContext<'_>,
     ) -> Result<Rows> {
         if limit == Some(0) {
             return Ok(Rows::new(self.output.width()));
@@ -174,15 +174,15 @@ impl Call {
 
     /// Rows come back as the statement shows them.
     #[inline]
-    async fn start(&self, parameters: &[Value], context: &mut Context<'_>) -> Result<Started> {
+    async fn start(&self, parameters: &[Value], context: &mut CallContext<'_>) -> Result<Started> {
         let computed = match &self.source {
-            Source::Nothing => Rows::default(),
-            Source::Expressions(expressions) => {
+            ArgumentSource::Nothing => Rows::default(),
+            ArgumentSource::Expressions(expressions) => {
                 let environment = (context.environment)();
                 let view = expressions.bound.needs_view().then(|| context.view());
                 Box::pin(expressions.evaluate(Rows::single(Vec::new()), view, parameters, &environment)).await?
             }
-            Source::Query { plan, beside } => {
+            ArgumentSource::Query { plan, beside } => {
                 return Box::pin(self.run_per_row(plan, *beside, parameters, context)).await.map(Started::Done);
             }
         };
@@ -210,9 +210,9 @@ impl Call {
         &'a self,
         parameters: &'a [Value],
         computed: &'a [Value],
-        context: &Context<'_>,
-    ) -> Result<Values<'a>> {
-        let mut values = Values::new();
+        context: &CallContext<'_>,
+    ) -> Result<ArgumentValues<'a>> {
+        let mut values = ArgumentValues::new();
         for (index, operand) in self.operands.iter().enumerate() {
             let value = operand.evaluate(parameters, computed, context.formatting)?;
             let parameter = self.invocation.parameter(index);
@@ -226,7 +226,7 @@ impl Call {
         Ok(values)
     }
 
-    fn row_limit(&self, parameters: &[Value], computed: &[Value], context: &Context<'_>) -> Result<usize> {
+    fn row_limit(&self, parameters: &[Value], computed: &[Value], context: &CallContext<'_>) -> Result<usize> {
         let Some(limit) = &self.limit else {
             return Ok(usize::MAX);
         };
@@ -240,7 +240,7 @@ impl Call {
 /// at the head, and stop every worker for ever.
 async fn blame<F: Future<Output = Result<Rows>>>(
     error: Error,
-    request: &dequeue::Request,
+    request: &dequeue::DequeueRequest,
     dequeued: Dequeued<'_>,
     show: impl Fn(Rows) -> F,
 ) -> Result<Rows> {
@@ -260,7 +260,7 @@ async fn blame<F: Future<Output = Result<Rows>>>(
     Err(error)
 }
 
-impl Progress {
+impl CallProgress {
     fn send(&mut self, rows: Rows, limit: Option<usize>) -> Rows {
         let (width, count) = (rows.width(), rows.len());
         if limit.is_none_or(|limit| count <= limit) {

@@ -4,26 +4,31 @@ use std::borrow::Cow;
 
 use pgaq_values::{Error, Formatting, Result, Type, Value, cast};
 
-pub(super) enum Operand {
+pub(super) enum CallOperand {
     Literal(Value),
     /// A parameter of the statement, counted from 0.
     Parameter(usize),
     /// The value of the call's expression with this number.
     Computed(usize),
-    Cast(Box<Operand>, Type),
-    Array(Vec<Operand>),
-    Record(Vec<Operand>),
+    Cast(Box<CallOperand>, Type),
+    Array(Vec<CallOperand>),
+    Record(Vec<CallOperand>),
 }
 
-impl Operand {
+impl CallOperand {
     /// An array or a record, folded into a literal if all its parts are.
-    pub fn gather(parts: Vec<Operand>, open: fn(Vec<Operand>) -> Operand, folded: fn(Vec<Value>) -> Value) -> Operand {
-        if !parts.iter().all(|part| matches!(part, Operand::Literal(_))) {
+    pub fn gather(
+        parts: Vec<CallOperand>,
+        open: fn(Vec<CallOperand>) -> CallOperand,
+        folded: fn(Vec<Value>) -> Value,
+    ) -> CallOperand {
+        if !parts.iter().all(|part| matches!(part, CallOperand::Literal(_))) {
             return open(parts);
         }
-        let values =
-            parts.into_iter().filter_map(|part| if let Operand::Literal(value) = part { Some(value) } else { None });
-        Operand::Literal(folded(values.collect()))
+        let values = parts
+            .into_iter()
+            .filter_map(|part| if let CallOperand::Literal(value) = part { Some(value) } else { None });
+        CallOperand::Literal(folded(values.collect()))
     }
 
     pub fn evaluate<'a>(
@@ -32,16 +37,16 @@ impl Operand {
         computed: &'a [Value],
         formatting: &Formatting,
     ) -> Result<Cow<'a, Value>> {
-        let all = |parts: &'a [Operand]| -> Result<Vec<Value>> {
+        let all = |parts: &'a [CallOperand]| -> Result<Vec<Value>> {
             parts.iter().map(|part| part.evaluate(parameters, computed, formatting).map(Cow::into_owned)).collect()
         };
         Ok(match self {
-            Operand::Literal(value) => Cow::Borrowed(value),
-            Operand::Parameter(index) => {
+            CallOperand::Literal(value) => Cow::Borrowed(value),
+            CallOperand::Parameter(index) => {
                 Cow::Borrowed(parameters.get(*index).ok_or_else(|| Error::no_parameter(index + 1))?)
             }
-            Operand::Computed(index) => Cow::Borrowed(&computed[*index]),
-            Operand::Cast(operand, ty) => {
+            CallOperand::Computed(index) => Cow::Borrowed(&computed[*index]),
+            CallOperand::Cast(operand, ty) => {
                 let value = operand.evaluate(parameters, computed, formatting)?;
                 match &*value {
                     Value::Unknown(text) => Cow::Owned(Value::from_text(text, *ty, formatting)?),
@@ -54,8 +59,8 @@ impl Operand {
                     _ => Cow::Owned(cast(value.into_owned(), *ty, formatting)?),
                 }
             }
-            Operand::Array(items) => Cow::Owned(Value::Array(all(items)?)),
-            Operand::Record(fields) => Cow::Owned(Value::Record(all(fields)?)),
+            CallOperand::Array(items) => Cow::Owned(Value::Array(all(items)?)),
+            CallOperand::Record(fields) => Cow::Owned(Value::Record(all(fields)?)),
         })
     }
 }

@@ -8,12 +8,12 @@ use pgaq_storage::View;
 use pgaq_values::{Column, Error, Formatting, Kind, Result, Rows, Type, Value, cast};
 use sqlparser::ast::{self, Expr, FunctionArgExpr, Ident, SelectItem, SelectItemQualifiedWildcardKind};
 
-use super::binder::{Binder, Uses};
-use super::shape::{Place, Shape, counted, is_call, item_parts, misplaced};
+use super::binder::{CallBinder, Uses};
+use super::shape::{CallPosition, CallSite, counted, is_call, item_parts, misplaced};
 use crate::packages::invocation::Invocation;
 use crate::packages::parameter::Parameter;
-use crate::packages::routine::Action;
-use crate::packages::{Context, aq};
+use crate::packages::routine::RoutineAction;
+use crate::packages::{CallContext, aq};
 
 /// A parameter of type void, with which JDBC and ODBC ask for an OUT value.
 #[derive(Clone, Copy)]
@@ -23,17 +23,17 @@ pub(super) enum Placeholder<'a> {
     Position(usize),
 }
 
-pub(super) struct Output {
+pub(super) struct CallOutput {
     /// `None` if the statement returns no rows.
     pub columns: Option<Vec<Column>>,
     /// The routine's result columns, if any of them holds records, which are sent as text.
     records: Option<&'static [Parameter]>,
     /// The result column of each placeholder.
     placeholders: Vec<usize>,
-    selection: Selection,
+    selection: SelectList,
 }
 
-enum Selection {
+enum SelectList {
     All,
     Columns(Vec<usize>),
     Expressions(Box<Uses<Expressions>>),
@@ -45,53 +45,53 @@ enum Selection {
 pub(super) type Surroundings = Option<Box<(Environment, Option<View>)>>;
 
 /// A select item with its `*` spelled out, and the name that it was given.
-type Item<'a> = (Cow<'a, Expr>, Option<String>);
+type SelectedItem<'a> = (Cow<'a, Expr>, Option<String>);
 
-impl Output {
+impl CallOutput {
     /// `beside` are the columns that a FROM clause gives to the other select items. They follow the routine's own.
     pub fn bind(
-        shape: &Shape<'_>,
+        site: &CallSite<'_>,
         invocation: &Invocation,
         placeholders: Vec<Placeholder<'_>>,
         beside: Vec<Column>,
-        binder: &mut Binder<'_>,
-    ) -> Result<Output> {
+        binder: &mut CallBinder<'_>,
+    ) -> Result<CallOutput> {
         let results = invocation.results();
         let placeholders = place(&placeholders, invocation)?;
         let mut input: Vec<Column> = match (results, &placeholders[..]) {
-            ([], _) => vec![Column::new(shape.routine.name, Type::Void)],
+            ([], _) => vec![Column::new(site.routine.name, Type::Void)],
             (_, []) => results.iter().map(Parameter::column).collect(),
             (_, chosen) => chosen.iter().map(|&index| results[index].column()).collect(),
         };
-        let (columns, selection) = match shape.place {
-            Place::Call => {
-                ((!placeholders.is_empty() || call_returns_rows(invocation)).then_some(input), Selection::All)
+        let (columns, selection) = match site.position {
+            CallPosition::Call => {
+                ((!placeholders.is_empty() || call_returns_rows(invocation)).then_some(input), SelectList::All)
             }
-            Place::From { items, alias } => {
-                let name = alias.map_or(shape.routine.name.into(), |alias| syntax::name(&alias.name));
+            CallPosition::From { items, alias } => {
+                let name = alias.map_or(site.routine.name.into(), |alias| syntax::name(&alias.name));
                 rename(&mut input, alias)?;
                 let items = spell_out(items, &name, &input)?;
-                let (columns, selection) = select(shape, items, &name, &input, binder)?;
+                let (columns, selection) = select(site, items, &name, &input, binder)?;
                 (Some(columns), selection)
             }
-            Place::Item { items, index, per_row, .. } => {
-                let items = around_call(shape, items, index, &input, per_row.then_some(&beside[..]))?;
+            CallPosition::Item { items, index, per_row, .. } => {
+                let items = around_call(site, items, index, &input, per_row.then_some(&beside[..]))?;
                 input.extend(
                     beside.iter().enumerate().map(|(at, column)| Column { name: hidden_name(at), ..column.clone() }),
                 );
-                let (columns, selection) = select(shape, items, "", &input, binder)?;
+                let (columns, selection) = select(site, items, "", &input, binder)?;
                 (Some(columns), selection)
             }
         };
-        let (columns, selection) = match (shape.count.and_then(item_parts), selection) {
-            (Some(_), Selection::Count) => return Err(misplaced(shape.routine, "a count of its count")),
+        let (columns, selection) = match (site.count.and_then(item_parts), selection) {
+            (Some(_), SelectList::Count) => return Err(misplaced(site.routine, "a count of its count")),
             (Some((_, alias)), _) => {
-                (Some(vec![Column::new(alias.map_or("count".into(), syntax::name), Type::Int8)]), Selection::Count)
+                (Some(vec![Column::new(alias.map_or("count".into(), syntax::name), Type::Int8)]), SelectList::Count)
             }
             (None, selection) => (columns, selection),
         };
-        let records = (invocation.is_manual() && shape.routine.is_dequeue()).then_some(results);
-        Ok(Output { columns, records, placeholders, selection })
+        let records = (invocation.is_manual() && site.routine.is_dequeue()).then_some(results);
+        Ok(CallOutput { columns, records, placeholders, selection })
     }
 
     pub fn width(&self) -> usize {
@@ -117,24 +117,24 @@ impl Output {
         })
     }
 
-    pub fn surroundings(&self, context: &Context<'_>) -> Surroundings {
-        let Selection::Expressions(expressions) = &self.selection else {
+    pub fn surroundings(&self, context: &CallContext<'_>) -> Surroundings {
+        let SelectList::Expressions(expressions) = &self.selection else {
             return None;
         };
         Some(Box::new(((context.environment)(), expressions.bound.needs_view().then(|| context.view()))))
     }
 
     pub fn counts(&self) -> bool {
-        matches!(self.selection, Selection::Count)
+        matches!(self.selection, SelectList::Count)
     }
 
     #[inline]
     pub async fn select(&self, rows: Rows, parameters: &[Value], surroundings: Surroundings) -> Result<Rows> {
         match (&self.selection, surroundings) {
-            (Selection::Count, _) => Ok(Rows::single(vec![Value::Int8(rows.len() as i64)])),
+            (SelectList::Count, _) => Ok(Rows::single(vec![Value::Int8(rows.len() as i64)])),
             _ if rows.is_empty() => Ok(Rows::new(self.width())),
-            (Selection::Columns(columns), _) => Ok(pick(&rows, columns)),
-            (Selection::Expressions(expressions), Some(surroundings)) => {
+            (SelectList::Columns(columns), _) => Ok(pick(&rows, columns)),
+            (SelectList::Expressions(expressions), Some(surroundings)) => {
                 let (environment, view) = *surroundings;
                 Box::pin(expressions.evaluate(rows, view, parameters, &environment)).await
             }
@@ -152,7 +152,9 @@ fn pick(rows: &Rows, columns: &[usize]) -> Rows {
 /// `CALL enqueue` returns a row only when asked to, because JDBC's `executeUpdate` throws on one after the commit.
 fn call_returns_rows(invocation: &Invocation) -> bool {
     match invocation.routine.action {
-        Action::Enqueue | Action::EnqueueArray => invocation.has(&aq::MSGID) || invocation.has(&aq::MSGID_ARRAY),
+        RoutineAction::Enqueue | RoutineAction::EnqueueArray => {
+            invocation.has(&aq::MSGID) || invocation.has(&aq::MSGID_ARRAY)
+        }
         _ => !invocation.results().is_empty(),
     }
 }
@@ -160,7 +162,7 @@ fn call_returns_rows(invocation: &Invocation) -> bool {
 /// The result column that each placeholder stands for.
 fn place(placeholders: &[Placeholder<'_>], invocation: &Invocation) -> Result<Vec<usize>> {
     let (routine, results) = (invocation.routine, invocation.results());
-    let is_array = matches!(routine.action, Action::EnqueueArray | Action::DequeueArray);
+    let is_array = matches!(routine.action, RoutineAction::EnqueueArray | RoutineAction::DequeueArray);
     if is_array && !invocation.is_manual() && !placeholders.is_empty() {
         let message = format!("{routine} returns a row for each message, so it has no OUT parameters");
         return Err(Error::unsupported(message, "Run it as a query, or use the form that takes records."));
@@ -205,12 +207,12 @@ fn hidden_name(index: usize) -> String {
     format!("?{index}")
 }
 
-fn all_columns<'a>(input: &[Column]) -> impl Iterator<Item = Item<'a>> {
+fn all_columns<'a>(input: &[Column]) -> impl Iterator<Item = SelectedItem<'a>> {
     input.iter().map(|column| (Cow::Owned(reference(&column.name)), None))
 }
 
 /// The select list of `SELECT items FROM f(...) AS table`.
-fn spell_out<'a>(items: &'a [SelectItem], table: &str, input: &[Column]) -> Result<Vec<Item<'a>>> {
+fn spell_out<'a>(items: &'a [SelectItem], table: &str, input: &[Column]) -> Result<Vec<SelectedItem<'a>>> {
     let mut spelled = Vec::with_capacity(input.len());
     for item in items {
         match (item, item_parts(item), input) {
@@ -233,15 +235,15 @@ fn spell_out<'a>(items: &'a [SelectItem], table: &str, input: &[Column]) -> Resu
 
 /// The select list of `SELECT items`, where the routine's columns take the place of the call in the item at `index`.
 fn around_call<'a>(
-    shape: &Shape<'_>,
+    site: &CallSite<'_>,
     items: &'a [SelectItem],
     index: usize,
     results: &[Column],
     beside: Option<&[Column]>,
-) -> Result<Vec<Item<'a>>> {
+) -> Result<Vec<SelectedItem<'a>>> {
     let mut spelled = Vec::with_capacity(results.len());
     for (position, item) in items.iter().enumerate() {
-        let (expression, alias) = item_parts(item).ok_or_else(|| misplaced(shape.routine, "*"))?;
+        let (expression, alias) = item_parts(item).ok_or_else(|| misplaced(site.routine, "*"))?;
         let alias = alias.map(syntax::name);
         match (results, beside) {
             (_, Some(beside)) if position != index => {
@@ -261,7 +263,7 @@ fn around_call<'a>(
                 });
                 spelled.push((Cow::Owned(expression), alias));
             }
-            _ => return Err(misplaced(shape.routine, "an expression around it")),
+            _ => return Err(misplaced(site.routine, "an expression around it")),
         }
     }
     Ok(spelled)
@@ -269,26 +271,26 @@ fn around_call<'a>(
 
 /// Binds a select list. One that only names columns needs no query engine.
 fn select(
-    shape: &Shape<'_>,
-    items: Vec<Item<'_>>,
+    site: &CallSite<'_>,
+    items: Vec<SelectedItem<'_>>,
     table: &str,
     input: &[Column],
-    binder: &mut Binder<'_>,
-) -> Result<(Vec<Column>, Selection)> {
+    binder: &mut CallBinder<'_>,
+) -> Result<(Vec<Column>, SelectList)> {
     let named: Option<Vec<usize>> = items.iter().map(|(expression, _)| column_of(expression, table, input)).collect();
     let (mut columns, selection) = match (named, &items[..]) {
-        (Some(named), _) if named.iter().copied().eq(0..input.len()) => (input.to_vec(), Selection::All),
-        (Some(named), _) => (named.iter().map(|&index| input[index].clone()).collect(), Selection::Columns(named)),
-        (None, [(only, _)]) if !shape.routine.is_dequeue() && is_count(only, table, input) => {
-            (vec![Column::new("count", Type::Int8)], Selection::Count)
+        (Some(named), _) if named.iter().copied().eq(0..input.len()) => (input.to_vec(), SelectList::All),
+        (Some(named), _) => (named.iter().map(|&index| input[index].clone()).collect(), SelectList::Columns(named)),
+        (None, [(only, _)]) if !site.routine.is_dequeue() && is_count(only, table, input) => {
+            (vec![Column::new("count", Type::Int8)], SelectList::Count)
         }
         (None, _) => {
             let expressions: Vec<&Expr> = items.iter().map(|(expression, _)| &**expression).collect();
             let bound = binder.expressions(&expressions, table, input).map_err(|error| match error.kind() {
-                Kind::FeatureNotSupported if shape.routine.is_dequeue() => error.with_hint(super::shape::DEQUEUE_HINT),
+                Kind::FeatureNotSupported if site.routine.is_dequeue() => error.with_hint(super::shape::DEQUEUE_HINT),
                 _ => error,
             })?;
-            (bound.bound.columns().to_vec(), Selection::Expressions(Box::new(bound)))
+            (bound.bound.columns().to_vec(), SelectList::Expressions(Box::new(bound)))
         }
     };
     for (column, (_, alias)) in columns.iter_mut().zip(items) {

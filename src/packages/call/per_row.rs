@@ -5,13 +5,13 @@ use pgaq_storage::{Session, Visibility};
 use pgaq_values::{Error, Kind, Result, Rows, Value, footprint};
 use sqlparser::ast::{self, Expr, GroupByExpr, OrderByKind, SelectItem, SetExpr};
 
-use super::Call;
+use super::RoutineCall;
 use super::binder::Uses;
 use super::shape::{item_parts, misplaced, would_hide_messages};
-use crate::packages::Context;
+use crate::packages::CallContext;
 use crate::packages::aq::enqueue;
 use crate::packages::invocation::Started;
-use crate::packages::routine::{Action, Routine};
+use crate::packages::routine::{Routine, RoutineAction};
 
 /// The result waits in memory until every call has been made.
 const MAX_RESULT_BYTES: usize = 256 << 20;
@@ -57,14 +57,14 @@ pub(super) fn source_query(
     Ok(query)
 }
 
-impl Call {
+impl RoutineCall {
     /// Enqueues all or nothing: a failure undoes the rows before it, IMMEDIATE ones too.
     pub(super) async fn run_per_row(
         &self,
         plan: &Uses<Plan>,
         beside: usize,
         parameters: &[Value],
-        context: &mut Context<'_>,
+        context: &mut CallContext<'_>,
     ) -> Result<Rows> {
         let savepoint = context.session.savepoint();
         let outcome = self.run_rows(plan, beside, parameters, context).await;
@@ -79,11 +79,11 @@ impl Call {
         plan: &Uses<Plan>,
         beside: usize,
         parameters: &[Value],
-        context: &mut Context<'_>,
+        context: &mut CallContext<'_>,
     ) -> Result<Rows> {
         let environment = (context.environment)();
         let mut stream = plan.run(|| context.view(), parameters, &environment)?;
-        let mut apart = context.session.engine().session(
+        let mut autonomous = context.session.engine().session(
             environment.pid,
             context.session.access().clone(),
             environment.interrupt.clone(),
@@ -94,7 +94,7 @@ impl Call {
             for index in 0..batch.len() {
                 environment.interrupt.check()?;
                 let (others, computed) = batch.row(index).split_at(beside);
-                let rows = self.run_row(parameters, computed, &mut apart, context).await?;
+                let rows = self.run_row(parameters, computed, &mut autonomous, context).await?;
                 let rows = self.output.arrange(rows, context.formatting)?;
                 for row in rows.iter() {
                     results
@@ -115,36 +115,36 @@ impl Call {
                     .with_hint("Select only count(...) of the call, or make it for fewer rows at a time."));
             }
         }
-        apart.commit().await?;
+        autonomous.commit().await?;
         Ok(if self.output.counts() { Rows::single(vec![Value::Int8(count)]) } else { output })
     }
 
-    /// The statement's IMMEDIATE enqueues gather in `apart`, a transaction of their own.
+    /// The statement's IMMEDIATE enqueues gather in `autonomous`, a transaction of their own.
     async fn run_row(
         &self,
         parameters: &[Value],
         computed: &[Value],
-        apart: &mut Session,
-        context: &mut Context<'_>,
+        autonomous: &mut Session,
+        context: &mut CallContext<'_>,
     ) -> Result<Rows> {
         let values = self.values(parameters, computed, context)?;
-        if !matches!(self.invocation.routine.action, Action::Enqueue | Action::EnqueueArray) {
+        if !matches!(self.invocation.routine.action, RoutineAction::Enqueue | RoutineAction::EnqueueArray) {
             return match self.invocation.start(context, &values).await? {
                 Started::Done(rows) => Ok(rows),
                 Started::Dequeue(_) => Err(would_hide_messages("FROM")),
             };
         }
         let arguments = self.invocation.admit(context, &values)?;
-        let mut request = enqueue::Request::new(&self.invocation, arguments, context.session)?;
+        let mut request = enqueue::EnqueueRequest::new(&self.invocation, arguments, context.session)?;
         let immediate = matches!(std::mem::take(&mut request.visibility), Visibility::Immediate);
         // Either transaction could wait for a key that the other holds, and neither would ever end.
-        let other_has_work = if immediate { context.session.has_work() } else { apart.has_work() };
+        let other_has_work = if immediate { context.session.has_work() } else { autonomous.has_work() };
         if other_has_work && request.has_dedup_key() {
             return Err(Error::unsupported(
                 "IMMEDIATE enqueues from a query cannot have a dedup_key while the transaction has other work",
                 "Commit first, or use ON_COMMIT.",
             ));
         }
-        request.run(if immediate { apart } else { &mut *context.session }, context.queries).await
+        request.run(if immediate { autonomous } else { &mut *context.session }, context.queries).await
     }
 }

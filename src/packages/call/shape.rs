@@ -16,10 +16,10 @@ use crate::packages::routine::{Routine, find_type};
 pub(super) const DEQUEUE_HINT: &str = "Make it the only FROM item of the outermost SELECT. \
                                        Choose messages with deq_condition, and their number with array_size.";
 
-pub(super) struct Shape<'a> {
+pub(super) struct CallSite<'a> {
     pub routine: &'static Routine,
     pub arguments: &'a [FunctionArg],
-    pub place: Place<'a>,
+    pub position: CallPosition<'a>,
     /// The LIMIT on the routine's own rows.
     pub limit: Option<&'a Expr>,
     /// The select item of an outer query that only counts the rows: `SELECT count(*) FROM (...) s`.
@@ -29,7 +29,7 @@ pub(super) struct Shape<'a> {
 /// What `FETCH FIRST ROW ONLY` leaves unsaid.
 static ONE: LazyLock<Expr> = LazyLock::new(|| Expr::value(ast::Value::Number("1".into(), false)));
 
-pub(super) enum Place<'a> {
+pub(super) enum CallPosition<'a> {
     /// `CALL f(...)`.
     Call,
     /// `SELECT items FROM f(...) AS alias`.
@@ -38,28 +38,28 @@ pub(super) enum Place<'a> {
     Item { items: &'a [SelectItem], index: usize, query: &'a ast::Query, per_row: bool },
 }
 
-impl<'a> Shape<'a> {
-    pub fn of(statement: &'a ast::Statement) -> Result<Option<Shape<'a>>> {
-        let mut census = Census::default();
+impl<'a> CallSite<'a> {
+    pub fn of(statement: &'a ast::Statement) -> Result<Option<CallSite<'a>>> {
+        let mut finder = RoutineFinder::default();
         let _ = match statement {
             ast::Statement::Call(function) => {
-                census.routines.push(routine(&function.name)?.ok_or_else(|| no_such_routine(&function.name))?);
-                function.visit(&mut census)
+                finder.routines.push(routine(&function.name)?.ok_or_else(|| no_such_routine(&function.name))?);
+                function.visit(&mut finder)
             }
-            ast::Statement::Query(query) => query.visit(&mut census),
+            ast::Statement::Query(query) => query.visit(&mut finder),
             _ => ControlFlow::Continue(()),
         };
-        match (statement, census.fault, &census.routines[..]) {
+        match (statement, finder.fault, &finder.routines[..]) {
             (_, Some(fault), _) => Err(fault),
             (_, _, []) => Ok(None),
-            (ast::Statement::Call(function), _, &[routine]) => Ok(Some(Shape {
+            (ast::Statement::Call(function), _, &[routine]) => Ok(Some(CallSite {
                 routine,
                 arguments: plain_arguments(function)?,
-                place: Place::Call,
+                position: CallPosition::Call,
                 limit: None,
                 count: None,
             })),
-            (ast::Statement::Query(query), _, &[routine]) => Shape::of_query(query, routine).map(Some),
+            (ast::Statement::Query(query), _, &[routine]) => CallSite::of_query(query, routine).map(Some),
             (_, _, routines) if routines.iter().any(|routine| routine.is_dequeue()) => {
                 Err(would_hide_messages("another routine"))
             }
@@ -68,15 +68,15 @@ impl<'a> Shape<'a> {
     }
 
     /// The same call, made for each row of its query although that has no FROM.
-    pub fn per_row(&self) -> Option<Shape<'a>> {
-        let Place::Item { items, index, query, per_row: false } = self.place else {
+    pub fn per_row(&self) -> Option<CallSite<'a>> {
+        let CallPosition::Item { items, index, query, per_row: false } = self.position else {
             return None;
         };
-        let place = Place::Item { items, index, query, per_row: true };
-        (!self.routine.is_dequeue()).then_some(Shape { place, limit: None, ..*self })
+        let position = CallPosition::Item { items, index, query, per_row: true };
+        (!self.routine.is_dequeue()).then_some(CallSite { position, limit: None, ..*self })
     }
 
-    fn of_query(query: &'a ast::Query, routine: &'static Routine) -> Result<Shape<'a>> {
+    fn of_query(query: &'a ast::Query, routine: &'static Routine) -> Result<CallSite<'a>> {
         let SetExpr::Select(select) = &*query.body else {
             return Err(misplaced(routine, "a set operation or nested query"));
         };
@@ -92,7 +92,13 @@ impl<'a> Shape<'a> {
         {
             return match clause.or((!from.joins.is_empty()).then_some("a join")) {
                 Some(clause) => Err(misplaced(routine, clause)),
-                None => Ok(Shape { routine, arguments, place: Place::From { items, alias }, limit, count: None }),
+                None => Ok(CallSite {
+                    routine,
+                    arguments,
+                    position: CallPosition::From { items, alias },
+                    limit,
+                    count: None,
+                }),
             };
         }
         if let ([item], [from], None, None) = (items, &select.from[..], clause, limit)
@@ -100,9 +106,9 @@ impl<'a> Shape<'a> {
             && from.joins.is_empty()
             && !routine.is_dequeue()
             && item_parts(item).is_some_and(|(item, _)| matches!(counted(item), Some(FunctionArgExpr::Wildcard)))
-            && let inner @ Shape { limit: None, count: None, .. } = Shape::of_query(subquery, routine)?
+            && let inner @ CallSite { limit: None, count: None, .. } = CallSite::of_query(subquery, routine)?
         {
-            return Ok(Shape { count: Some(item), ..inner });
+            return Ok(CallSite { count: Some(item), ..inner });
         }
         let found = items.iter().enumerate().find_map(|(index, item)| Some((index, find_call(item_parts(item)?.0)?)));
         let (index, function) = found.ok_or_else(|| misplaced(routine, "a join, a subquery or a condition"))?;
@@ -119,7 +125,13 @@ impl<'a> Shape<'a> {
         let arguments = plain_arguments(function)?;
         let per_row = clause.is_some();
         let limit = limit.filter(|_| !per_row);
-        Ok(Shape { routine, arguments, place: Place::Item { items, index, query, per_row }, limit, count: None })
+        Ok(CallSite {
+            routine,
+            arguments,
+            position: CallPosition::Item { items, index, query, per_row },
+            limit,
+            count: None,
+        })
     }
 }
 
@@ -264,12 +276,12 @@ fn no_such_routine(name: &ObjectName) -> Error {
 
 /// Every routine that a statement calls, wherever it stands.
 #[derive(Default)]
-struct Census {
+struct RoutineFinder {
     routines: smallvec::SmallVec<&'static Routine, 2>,
     fault: Option<Error>,
 }
 
-impl Census {
+impl RoutineFinder {
     fn note(&mut self, name: &ObjectName) -> ControlFlow<()> {
         match routine(name) {
             Ok(found) => self.routines.extend(found),
@@ -279,7 +291,7 @@ impl Census {
     }
 }
 
-impl Visitor for Census {
+impl Visitor for RoutineFinder {
     type Break = ();
 
     fn pre_visit_expr(&mut self, expression: &Expr) -> ControlFlow<()> {

@@ -15,13 +15,13 @@ const ELEMENTS: &[&str] = &[
     "TZR", "IW", "Q", "X",
 ];
 
-enum Item<'a> {
+enum FormatItem<'a> {
     Literal(&'a str),
     /// In capitals, and as written.
     Element(&'static str, &'a str),
 }
 
-fn items(mut format: &str) -> Result<Vec<Item<'_>>> {
+fn items(mut format: &str) -> Result<Vec<FormatItem<'_>>> {
     if format.len() > MAX_FORMAT_BYTES {
         return Err(limits::exceeded("the format", MAX_FORMAT_BYTES, "bytes"));
     }
@@ -30,9 +30,9 @@ fn items(mut format: &str) -> Result<Vec<Item<'_>>> {
         let starts =
             |element: &&&str| format.get(..element.len()).is_some_and(|head| head.eq_ignore_ascii_case(element));
         let (item, length) = match (ELEMENTS.iter().find(starts), format[first.len_utf8()..].split_once('"')) {
-            (Some(element), _) => (Item::Element(element, &format[..element.len()]), element.len()),
-            (None, Some((quoted, _))) if first == '"' => (Item::Literal(quoted), quoted.len() + 2),
-            _ if !first.is_ascii_alphanumeric() => (Item::Literal(&format[..first.len_utf8()]), first.len_utf8()),
+            (Some(element), _) => (FormatItem::Element(element, &format[..element.len()]), element.len()),
+            (None, Some((quoted, _))) if first == '"' => (FormatItem::Literal(quoted), quoted.len() + 2),
+            _ if !first.is_ascii_alphanumeric() => (FormatItem::Literal(&format[..first.len_utf8()]), first.len_utf8()),
             _ => return Err(unknown(format)),
         };
         items.push(item);
@@ -52,8 +52,8 @@ pub fn write(value: &Datum, format: &str, formatting: &Formatting) -> Result<Str
     let (mut text, mut pads) = (String::new(), true);
     for item in items(format)? {
         let (element, written) = match item {
-            Item::Element(element, written) => (element, written),
-            Item::Literal(literal) => {
+            FormatItem::Element(element, written) => (element, written),
+            FormatItem::Literal(literal) => {
                 text.push_str(literal);
                 continue;
             }
@@ -103,7 +103,7 @@ fn in_case_of(written: &str, name: String) -> String {
 }
 
 /// What has been read of a date. What the format leaves out is the start of the current month.
-struct Fields {
+struct DateFields {
     year: u32,
     month: u32,
     day: u32,
@@ -117,34 +117,40 @@ pub fn read(text: &str, format: &str, today: NaiveDate) -> Result<NaiveDateTime>
         let message = format!("\"{}\" is not a date in the format \"{format}\"", excerpt(text));
         Error::new(Kind::InvalidDatetimeFormat, message).with_ora(1861)
     };
-    let mut fields =
-        Fields { year: today.year_ce().1, month: today.month(), day: 1, time: [0; 3], nanos: 0, is_afternoon: None };
+    let mut fields = DateFields {
+        year: today.year_ce().1,
+        month: today.month(),
+        day: 1,
+        time: [0; 3],
+        nanos: 0,
+        is_afternoon: None,
+    };
     let mut rest = text.trim();
     for item in items(format)? {
         rest = rest.trim_start();
         match item {
             // The time may be left off the end.
-            Item::Element(element, _)
+            FormatItem::Element(element, _)
                 if rest.is_empty()
                     && !element.starts_with(['Y', 'R', 'D'])
                     && !matches!(element, "MM" | "MON" | "MONTH") => {}
-            Item::Element("FM", _) | Item::Literal(" ") => {}
-            Item::Literal(literal) if literal.contains(char::is_alphanumeric) => {
+            FormatItem::Element("FM", _) | FormatItem::Literal(" ") => {}
+            FormatItem::Literal(literal) if literal.contains(char::is_alphanumeric) => {
                 rest = rest.strip_prefix(literal).ok_or_else(mismatch)?
             }
-            Item::Literal(_) | Item::Element("X", _) => {
-                rest = rest.strip_prefix(|mark: char| !mark.is_alphanumeric()).unwrap_or(rest)
+            FormatItem::Literal(_) | FormatItem::Element("X", _) => {
+                rest = rest.strip_prefix(|symbol: char| !symbol.is_alphanumeric()).unwrap_or(rest)
             }
-            Item::Element(element @ ("DDD" | "D" | "IW" | "Q" | "SSSSS" | "TZH" | "TZM" | "TZR"), _) => {
+            FormatItem::Element(element @ ("DDD" | "D" | "IW" | "Q" | "SSSSS" | "TZH" | "TZM" | "TZR"), _) => {
                 return Err(unknown(element));
             }
-            Item::Element(element, _) => fields.take(element, &mut rest).ok_or_else(mismatch)?,
+            FormatItem::Element(element, _) => fields.take(element, &mut rest).ok_or_else(mismatch)?,
         }
     }
     fields.moment().filter(|_| rest.is_empty()).ok_or_else(mismatch)
 }
 
-impl Fields {
+impl DateFields {
     fn take(&mut self, element: &str, rest: &mut &str) -> Option<()> {
         let (most, is_part): (usize, fn(&u8) -> bool) = match element {
             "MONTH" | "MON" | "DAY" | "DY" | "AM" | "PM" => (9, u8::is_ascii_alphabetic),

@@ -5,8 +5,8 @@ use chrono::{Datelike, NaiveDateTime, NaiveTime, Timelike};
 use pgaq_values::datetime::{self, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND};
 use pgaq_values::{Interval, Result};
 
-use super::{Arguments, Builtin, date_format, out_of_range, strict};
-use crate::plsql::data::{Datum, Operator, moment, number};
+use super::{Builtin, BuiltinArguments, date_format, out_of_range, strict};
+use crate::plsql::data::{BinaryOperator, Datum, moment, number};
 
 pub static ALL: &[Builtin] = &[
     strict("sysdate", 0..=0, |a| moment::date(local_now(a))),
@@ -24,11 +24,11 @@ pub static ALL: &[Builtin] = &[
     strict("extract", 2..=2, extract),
 ];
 
-fn local_now(a: &Arguments<'_>) -> i64 {
+fn local_now(a: &BuiltinArguments<'_>) -> i64 {
     a.formatting.time_zone.to_local((a.now)())
 }
 
-fn calendar(a: &Arguments<'_>) -> Result<NaiveDateTime> {
+fn calendar(a: &BuiltinArguments<'_>) -> Result<NaiveDateTime> {
     moment::calendar(&a.values[0], a.formatting)
 }
 
@@ -36,7 +36,7 @@ fn to_date(moment: NaiveDateTime) -> Result<Datum> {
     moment::date(datetime::micros(moment))
 }
 
-fn read(a: &Arguments<'_>) -> Result<i64> {
+fn read(a: &BuiltinArguments<'_>) -> Result<i64> {
     match a.values {
         [value] => moment::local(value, a.formatting),
         _ => {
@@ -51,14 +51,14 @@ fn last_day(moment: NaiveDateTime) -> Result<NaiveDateTime> {
 }
 
 /// The last day of a month stays the last.
-fn add_months(a: &Arguments<'_>) -> Result<Datum> {
+fn add_months(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let from = calendar(a)?;
     let moved = moment::add_months(from, a.integer(1, 0)?)?;
     to_date(if from == last_day(from)? { last_day(moved)? } else { moved })
 }
 
 /// Whole between the same day of two months, or their last days. Otherwise a month has 31 days.
-fn months_between(a: &Arguments<'_>) -> Result<Datum> {
+fn months_between(a: &BuiltinArguments<'_>) -> Result<Datum> {
     const MONTH_SECONDS: i64 = 31 * 86_400;
     let (late, early) = (calendar(a)?, moment::calendar(&a.values[1], a.formatting)?);
     let months = |at: NaiveDateTime| i64::from(at.year()) * 12 + i64::from(at.month());
@@ -66,7 +66,7 @@ fn months_between(a: &Arguments<'_>) -> Result<Datum> {
     let is_whole = late.day() == early.day() || (late == last_day(late)? && early == last_day(early)?);
     let span =
         (months(late) - months(early)) * MONTH_SECONDS + if is_whole { 0 } else { seconds(late) - seconds(early) };
-    number::calculate(Operator::Divide, &Datum::Integer(span), &Datum::Integer(MONTH_SECONDS))
+    number::calculate(BinaryOperator::Divide, &Datum::Integer(span), &Datum::Integer(MONTH_SECONDS))
 }
 
 fn unit_micros(unit: &str) -> Option<i64> {
@@ -79,7 +79,7 @@ fn unit_micros(unit: &str) -> Option<i64> {
 }
 
 /// ROUND and TRUNC.
-pub fn round(a: &Arguments<'_>, to_nearest: bool) -> Result<Datum> {
+pub fn round(a: &BuiltinArguments<'_>, to_nearest: bool) -> Result<Datum> {
     let (unit, from) = (a.text(1)?.to_lowercase(), calendar(a)?);
     if let Some(step) = unit_micros(&unit) {
         let micros = datetime::micros(from) + if to_nearest { step / 2 } else { 0 };
@@ -94,7 +94,7 @@ pub fn round(a: &Arguments<'_>, to_nearest: bool) -> Result<Datum> {
     to_date(moment::add_months(month_start, if to_nearest && is_late { step } else { 0 } - i64::from(months_back))?)
 }
 
-fn to_interval(a: &Arguments<'_>) -> Result<Datum> {
+fn to_interval(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let unit = match a.text(1)?.to_lowercase().as_str() {
         "day" => MICROS_PER_DAY,
         "hour" => MICROS_PER_HOUR,
@@ -102,11 +102,11 @@ fn to_interval(a: &Arguments<'_>) -> Result<Datum> {
         "second" => MICROS_PER_SECOND,
         _ => return Err(out_of_range("the unit").with_hint("Use DAY, HOUR, MINUTE or SECOND.")),
     };
-    let micros = number::calculate(Operator::Multiply, &a.values[0], &Datum::Integer(unit))?;
+    let micros = number::calculate(BinaryOperator::Multiply, &a.values[0], &Datum::Integer(unit))?;
     moment::interval(0, number::integer(&micros, RoundingMode::HalfUp)?.into())
 }
 
-fn extract(a: &Arguments<'_>) -> Result<Datum> {
+fn extract(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let (years, months, days, micros) = match &a.values[0] {
         Datum::Interval(span @ Interval { months, .. }) => {
             let (micros, day) = (moment::interval_micros(span), i128::from(MICROS_PER_DAY));

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use pgaq_values::{Error, Kind, Result};
 
-use super::members::{Change, Member, null_object, procedure};
-use super::{Arguments, Builtin, lenient, strict, typed};
+use super::members::{Member, ProcedureArguments, null_object, procedure};
+use super::{Builtin, BuiltinArguments, lenient, strict, typed};
 use crate::plsql::data::jms::{
     self, BOOLEAN, BYTE, DOUBLE, FLOAT, HEADER, HEADER_FIELD, INT, LONG, MESSAGE, PROPERTIES, PROPERTIES_FIELD, SHORT,
     STRING,
 };
-use crate::plsql::data::{Collection, Datum, Origin, Ty, number};
+use crate::plsql::data::{Collection, Datum, RecordOrigin, Ty, number};
 use crate::plsql::limits::{self, MAX_JMS_PROPERTIES};
 
 const NAME: &[&str] = &["property_name"];
@@ -56,12 +56,12 @@ pub(super) static OF_HEADER: &[Member] = &[
     Member::Function(lenient("get_string_property", 2..=2, |a| property(a, STRING)), NAME),
 ];
 
-fn text(a: &Arguments<'_>) -> Result<Datum> {
+fn text(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let Datum::Record(message) = &a.values[0] else { return Err(null_object()) };
     Ok(jms::text(message).clone())
 }
 
-fn set_text(target: &mut Datum, change: &Change<'_>) -> Result<()> {
+fn set_text(target: &mut Datum, change: &ProcedureArguments<'_>) -> Result<()> {
     let Datum::Record(message) = target else { return Err(null_object()) };
     let text = Ty::TEXT.convert(change.values[0].clone(), change.formatting)?;
     *target = jms::message(message.fields[HEADER_FIELD].clone(), text);
@@ -71,7 +71,9 @@ fn set_text(target: &mut Datum, change: &Change<'_>) -> Result<()> {
 /// Takes a message or a header.
 fn header(object: &Datum) -> Result<&Datum> {
     match object {
-        Datum::Record(message) if matches!(message.ty.origin, Origin::JmsMessage) => Ok(&message.fields[HEADER_FIELD]),
+        Datum::Record(message) if matches!(message.ty.origin, RecordOrigin::JmsMessage) => {
+            Ok(&message.fields[HEADER_FIELD])
+        }
         Datum::Null => Err(null_object()),
         _ => Ok(object),
     }
@@ -79,7 +81,7 @@ fn header(object: &Datum) -> Result<&Datum> {
 
 fn update(object: &mut Datum, field: usize, change: impl FnOnce(&mut Datum, &Ty) -> Result<()>) -> Result<()> {
     match object {
-        Datum::Record(message) if matches!(message.ty.origin, Origin::JmsMessage) => {
+        Datum::Record(message) if matches!(message.ty.origin, RecordOrigin::JmsMessage) => {
             object.update_field(HEADER_FIELD, |header, _| {
                 if header.is_null() {
                     *header = HEADER.blank();
@@ -92,12 +94,12 @@ fn update(object: &mut Datum, field: usize, change: impl FnOnce(&mut Datum, &Ty)
     }
 }
 
-fn get(a: &Arguments<'_>, name: &str) -> Result<Datum> {
+fn get(a: &BuiltinArguments<'_>, name: &str) -> Result<Datum> {
     let Datum::Record(header) = header(&a.values[0])? else { return Ok(Datum::Null) };
     Ok(header.fields[HEADER.position(name)?].clone())
 }
 
-fn set(object: &mut Datum, name: &str, change: &Change<'_>) -> Result<()> {
+fn set(object: &mut Datum, name: &str, change: &ProcedureArguments<'_>) -> Result<()> {
     update(object, HEADER.position(name)?, |field, ty| {
         *field = ty.admit(change.values[0].clone(), false, name, change.formatting)?;
         Ok(())
@@ -116,20 +118,20 @@ fn is_of(java_type: i64, value: &Datum) -> bool {
     }
 }
 
-fn property(a: &Arguments<'_>, java_type: i64) -> Result<Datum> {
+fn property(a: &BuiltinArguments<'_>, java_type: i64) -> Result<Datum> {
     let wanted = a.text(1)?;
     let found = jms::properties(header(&a.values[0])?).find(|(name, _)| *name == wanted);
     Ok(found.map(|(_, value)| value).filter(|value| is_of(java_type, value)).unwrap_or_default())
 }
 
-fn clear_properties(object: &mut Datum, _: &Change<'_>) -> Result<()> {
+fn clear_properties(object: &mut Datum, _: &ProcedureArguments<'_>) -> Result<()> {
     update(object, PROPERTIES_FIELD, |list, _| {
         *list = Datum::Collection(Arc::new(Collection::new(PROPERTIES.clone())));
         Ok(())
     })
 }
 
-fn add_property(object: &mut Datum, java_type: i64, change: &Change<'_>) -> Result<()> {
+fn add_property(object: &mut Datum, java_type: i64, change: &ProcedureArguments<'_>) -> Result<()> {
     let (name, given) = (change.values[0].to_text(change.formatting)?, change.values[1].clone());
     let value = match java_type {
         _ if given.is_null() => given,

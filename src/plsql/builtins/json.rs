@@ -5,7 +5,7 @@ use pgaq_values::{Error, Kind, Result};
 use serde_json::Value as Json;
 
 use super::texts::sized;
-use super::{Arguments, Builtin, lenient, slow, strict, typed};
+use super::{Builtin, BuiltinArguments, lenient, slow, strict, typed};
 use crate::plsql::data::{Datum, Ty, json};
 
 pub static ALL: &[Builtin] = &[
@@ -22,7 +22,7 @@ pub static IS_JSON: Builtin =
     slow(strict("is json", 1..=1, |a| Ok(Datum::Bool(json::convert(a.values[0].clone()).is_ok()))));
 
 /// The arguments, and whether the function's clause holds: PRETTY, ABSENT ON NULL or ERROR ON ERROR.
-fn with_clause<'a>(a: &Arguments<'a>) -> (&'a [Datum], bool) {
+fn with_clause<'a>(a: &BuiltinArguments<'a>) -> (&'a [Datum], bool) {
     a.values.split_last().map_or((&[], false), |(clause, values)| (values, matches!(clause, Datum::Bool(true))))
 }
 
@@ -36,7 +36,7 @@ fn list(ends: [char; 2], items: impl Iterator<Item = Result<String>>) -> Result<
     json::written(text)
 }
 
-fn object(a: &Arguments<'_>) -> Result<Datum> {
+fn object(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let (values, skips_null) = with_clause(a);
     let members = values.as_chunks().0.iter().filter(|[_, value]| !(skips_null && value.is_null()));
     let member = |[key, value]: &[Datum; 2]| match key {
@@ -46,25 +46,25 @@ fn object(a: &Arguments<'_>) -> Result<Datum> {
     list(['{', '}'], members.map(member))
 }
 
-fn array(a: &Arguments<'_>) -> Result<Datum> {
+fn array(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let (values, skips_null) = with_clause(a);
     let items = values.iter().filter(|value| !(skips_null && value.is_null()));
     list(['[', ']'], items.map(|item| json::write(item).map(String::from)))
 }
 
-fn serialize(a: &Arguments<'_>) -> Result<Datum> {
+fn serialize(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let document = json::parse(&a.values[0])?;
     sized(if with_clause(a).1 { format!("{document:#}") } else { document.to_string() })
 }
 
-fn value(a: &Arguments<'_>) -> Result<Datum> {
+fn value(a: &BuiltinArguments<'_>) -> Result<Datum> {
     at_path(a, |found| match only(found)? {
         Json::Array(_) | Json::Object(_) => Err(no_value("the path leads to an array or an object", 40_456)),
         scalar => text_of(scalar),
     })
 }
 
-fn query(a: &Arguments<'_>) -> Result<Datum> {
+fn query(a: &BuiltinArguments<'_>) -> Result<Datum> {
     at_path(a, |found| json::written(only(found)?.to_string()))
 }
 
@@ -90,7 +90,7 @@ fn only<'j>(found: &[&'j Json]) -> Result<&'j Json> {
 }
 
 /// As in Oracle, a fault in the document or in what is found gives NULL, unless ERROR ON ERROR asks for it.
-fn at_path(a: &Arguments<'_>, result: impl FnOnce(&[&Json]) -> Result<Datum>) -> Result<Datum> {
+fn at_path(a: &BuiltinArguments<'_>, result: impl FnOnce(&[&Json]) -> Result<Datum>) -> Result<Datum> {
     let path = a.text(1)?;
     let steps = json_path::parse(&path)?;
     let outcome = json::parse(&a.values[0]).and_then(|document| result(&steps.iter().fold(vec![&*document], follow)));

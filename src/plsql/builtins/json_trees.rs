@@ -4,26 +4,26 @@ use pgaq_values::Result;
 use serde_json::Value as Json;
 
 use super::json::text_of;
-use super::members::{Change, Member, null_object, procedure};
+use super::members::{Member, ProcedureArguments, null_object, procedure};
 use super::texts::sized;
-use super::{Arguments, Body, Builtin, lenient, slow, strict, typed};
-use crate::plsql::data::json::{self, Node, Tree};
+use super::{Builtin, BuiltinArguments, BuiltinBody, lenient, slow, strict, typed};
+use crate::plsql::data::json::{self, JsonNodeKind, Tree};
 use crate::plsql::data::{Collection, Datum, Ty, number, supplied};
 
 const KEY: &[&str] = &["key"];
-const ELEMENT: fn() -> Ty = || Ty::Tree(Node::Element);
-const OBJECT: fn() -> Ty = || Ty::Tree(Node::Object);
-const ARRAY: fn() -> Ty = || Ty::Tree(Node::Array);
+const ELEMENT: fn() -> Ty = || Ty::Tree(JsonNodeKind::Element);
+const OBJECT: fn() -> Ty = || Ty::Tree(JsonNodeKind::Object);
+const ARRAY: fn() -> Ty = || Ty::Tree(JsonNodeKind::Array);
 
 pub static ALL: &[Builtin] = &[
-    slow(typed(strict("json_object_t", 0..=1, |a| construct(a, Node::Object)), OBJECT)),
-    slow(typed(strict("json_object_t.parse", 1..=1, |a| construct(a, Node::Object)), OBJECT)),
-    slow(typed(strict("json_object_t.load", 1..=1, |a| construct(a, Node::Object)), OBJECT)),
-    slow(typed(strict("json_array_t", 0..=1, |a| construct(a, Node::Array)), ARRAY)),
-    slow(typed(strict("json_array_t.parse", 1..=1, |a| construct(a, Node::Array)), ARRAY)),
-    slow(typed(strict("json_array_t.load", 1..=1, |a| construct(a, Node::Array)), ARRAY)),
-    slow(typed(strict("json_element_t.parse", 1..=1, |a| construct(a, Node::Element)), ELEMENT)),
-    slow(typed(strict("json_element_t.load", 1..=1, |a| construct(a, Node::Element)), ELEMENT)),
+    slow(typed(strict("json_object_t", 0..=1, |a| construct(a, JsonNodeKind::Object)), OBJECT)),
+    slow(typed(strict("json_object_t.parse", 1..=1, |a| construct(a, JsonNodeKind::Object)), OBJECT)),
+    slow(typed(strict("json_object_t.load", 1..=1, |a| construct(a, JsonNodeKind::Object)), OBJECT)),
+    slow(typed(strict("json_array_t", 0..=1, |a| construct(a, JsonNodeKind::Array)), ARRAY)),
+    slow(typed(strict("json_array_t.parse", 1..=1, |a| construct(a, JsonNodeKind::Array)), ARRAY)),
+    slow(typed(strict("json_array_t.load", 1..=1, |a| construct(a, JsonNodeKind::Array)), ARRAY)),
+    slow(typed(strict("json_element_t.parse", 1..=1, |a| construct(a, JsonNodeKind::Element)), ELEMENT)),
+    slow(typed(strict("json_element_t.load", 1..=1, |a| construct(a, JsonNodeKind::Element)), ELEMENT)),
 ];
 
 pub(super) static MEMBERS: &[Member] = &[
@@ -53,30 +53,30 @@ pub(super) static MEMBERS: &[Member] = &[
     plain("get_size", size),
     plain("is_object", |a| Ok(Datum::Bool(this(a)?.is_object()))),
     plain("is_array", |a| Ok(Datum::Bool(this(a)?.is_array()))),
-    plain("is_scalar", |a| Ok(Datum::Bool(Node::of(this(a)?) == Node::Element))),
+    plain("is_scalar", |a| Ok(Datum::Bool(JsonNodeKind::of(this(a)?) == JsonNodeKind::Element))),
     plain("is_string", |a| Ok(Datum::Bool(this(a)?.is_string()))),
     plain("is_number", |a| Ok(Datum::Bool(this(a)?.is_number()))),
     plain("is_boolean", |a| Ok(Datum::Bool(this(a)?.is_boolean()))),
     plain("is_null", |a| Ok(Datum::Bool(this(a)?.is_null()))),
 ];
 
-const fn plain(name: &'static str, body: Body) -> Member {
+const fn plain(name: &'static str, body: BuiltinBody) -> Member {
     Member::Function(lenient(name, 1..=1, body), &[])
 }
 
-const fn keyed(name: &'static str, body: Body) -> Member {
+const fn keyed(name: &'static str, body: BuiltinBody) -> Member {
     Member::Function(lenient(name, 2..=2, body), KEY)
 }
 
-fn construct(a: &Arguments<'_>, node: Node) -> Result<Datum> {
+fn construct(a: &BuiltinArguments<'_>, node: JsonNodeKind) -> Result<Datum> {
     match a.values.first() {
         Some(document) => node.convert(document.clone()),
-        None if node == Node::Array => Ok(Tree::whole(Json::Array(Vec::new()))),
+        None if node == JsonNodeKind::Array => Ok(Tree::whole(Json::Array(Vec::new()))),
         None => Ok(Tree::whole(Json::Object(serde_json::Map::new()))),
     }
 }
 
-fn this<'a>(a: &Arguments<'a>) -> Result<&'a Json> {
+fn this<'a>(a: &BuiltinArguments<'a>) -> Result<&'a Json> {
     if let Datum::Tree(tree) = &a.values[0] { Ok(tree.json()) } else { Err(null_object()) }
 }
 
@@ -84,23 +84,23 @@ fn position(key: &Datum) -> Result<usize> {
     Ok(usize::try_from(number::small_integer(key)?).unwrap_or(usize::MAX))
 }
 
-fn child<'a>(a: &Arguments<'a>) -> Result<Option<&'a Json>> {
+fn child<'a>(a: &BuiltinArguments<'a>) -> Result<Option<&'a Json>> {
     Ok(match this(a)? {
         Json::Array(items) => items.get(position(&a.values[1])?),
         other => other.get(&*a.text(1)?),
     })
 }
 
-fn part(a: &Arguments<'_>, is_wanted: fn(&Json) -> bool) -> Result<Datum> {
+fn part(a: &BuiltinArguments<'_>, is_wanted: fn(&Json) -> bool) -> Result<Datum> {
     Ok(child(a)?.filter(|json| is_wanted(json)).map_or(Datum::Null, Tree::part))
 }
 
 /// As in Oracle, what is missing or of another type is NULL.
-fn scalar(a: &Arguments<'_>, json: Option<&Json>, ty: Ty) -> Datum {
+fn scalar(a: &BuiltinArguments<'_>, json: Option<&Json>, ty: Ty) -> Datum {
     json.and_then(|json| ty.convert(json::leaf(json).ok()?, a.formatting).ok()).unwrap_or_default()
 }
 
-fn size(a: &Arguments<'_>) -> Result<Datum> {
+fn size(a: &BuiltinArguments<'_>) -> Result<Datum> {
     Ok(match this(a)? {
         Json::Array(items) => items.len().into(),
         Json::Object(members) => members.len().into(),
@@ -108,7 +108,7 @@ fn size(a: &Arguments<'_>) -> Result<Datum> {
     })
 }
 
-fn keys(a: &Arguments<'_>) -> Result<Datum> {
+fn keys(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let keys = this(a)?.as_object().into_iter().flat_map(|members| members.keys());
     Collection::of(supplied::KEY_LIST.clone(), keys.map(|key| json::leaf(&key.as_str().into())))
 }
@@ -116,39 +116,39 @@ fn keys(a: &Arguments<'_>) -> Result<Datum> {
 /// Changes a tree whose root is of this kind.
 fn edit(
     target: &mut Datum,
-    root: Node,
+    root: JsonNodeKind,
     key_bytes: usize,
     value: Option<&Datum>,
     change: impl FnOnce(&mut Json, Json) -> Option<Json>,
 ) -> Result<()> {
     let child = value.map(|value| pgaq_values::json::parse(&json::write(value)?)).transpose()?;
     match target {
-        Datum::Tree(tree) if Node::of(tree.json()) == root => Tree::change(tree, key_bytes, child, change),
+        Datum::Tree(tree) if JsonNodeKind::of(tree.json()) == root => Tree::change(tree, key_bytes, child, change),
         Datum::Null => Err(null_object()),
         _ => Err(target.mismatch(root.name())),
     }
 }
 
-fn put(target: &mut Datum, change: &Change<'_>, value: &Datum) -> Result<()> {
+fn put(target: &mut Datum, change: &ProcedureArguments<'_>, value: &Datum) -> Result<()> {
     let key = change.values[0].to_text(change.formatting)?;
-    edit(target, Node::Object, key.len(), Some(value), |json, child| {
+    edit(target, JsonNodeKind::Object, key.len(), Some(value), |json, child| {
         json.as_object_mut()?.insert(key.to_string(), child)
     })
 }
 
-fn remove(target: &mut Datum, change: &Change<'_>) -> Result<()> {
+fn remove(target: &mut Datum, change: &ProcedureArguments<'_>) -> Result<()> {
     if matches!(target, Datum::Tree(tree) if tree.json().is_array()) {
         let index = position(&change.values[0])?;
-        return edit(target, Node::Array, 0, None, |json, _| {
+        return edit(target, JsonNodeKind::Array, 0, None, |json, _| {
             json.as_array_mut().filter(|items| index < items.len()).map(|items| items.remove(index))
         });
     }
     let key = change.values[0].to_text(change.formatting)?;
-    edit(target, Node::Object, key.len(), None, |json, _| json.as_object_mut()?.shift_remove(&*key))
+    edit(target, JsonNodeKind::Object, key.len(), None, |json, _| json.as_object_mut()?.shift_remove(&*key))
 }
 
 fn append(target: &mut Datum, value: &Datum) -> Result<()> {
-    edit(target, Node::Array, 0, Some(value), |json, child| {
+    edit(target, JsonNodeKind::Array, 0, Some(value), |json, child| {
         json.as_array_mut()?.push(child);
         None
     })

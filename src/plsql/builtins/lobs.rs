@@ -3,10 +3,10 @@
 use bytes::{Bytes, BytesMut};
 use pgaq_values::{Formatting, Result};
 
-use super::members::{Change, Procedure};
+use super::members::{BuiltinProcedure, ProcedureArguments};
 use super::texts::byte_offset;
 use super::{Builtin, out_of_range, strict};
-use crate::plsql::data::{Datum, Operator, Ty, number};
+use crate::plsql::data::{BinaryOperator, Datum, Ty, number};
 
 pub static CONSTANTS: &[Builtin] = &[
     strict("dbms_lob.session", 0..=0, |_| Ok(Datum::Integer(10))),
@@ -16,18 +16,23 @@ pub static CONSTANTS: &[Builtin] = &[
 ];
 
 /// Each changes its first argument.
-pub static PROCEDURES: &[Procedure] = &[
-    Procedure { name: "dbms_lob.createtemporary", parameters: &["lob_loc", "cache", "dur"], required: 2, body: empty },
-    Procedure { name: "dbms_lob.freetemporary", parameters: &["lob_loc"], required: 1, body: free },
-    Procedure { name: "dbms_lob.open", parameters: &["lob_loc", "open_mode"], required: 2, body: |_, _| Ok(()) },
-    Procedure { name: "dbms_lob.close", parameters: &["lob_loc"], required: 1, body: |_, _| Ok(()) },
-    Procedure {
+pub static PROCEDURES: &[BuiltinProcedure] = &[
+    BuiltinProcedure {
+        name: "dbms_lob.createtemporary",
+        parameters: &["lob_loc", "cache", "dur"],
+        required: 2,
+        body: empty,
+    },
+    BuiltinProcedure { name: "dbms_lob.freetemporary", parameters: &["lob_loc"], required: 1, body: free },
+    BuiltinProcedure { name: "dbms_lob.open", parameters: &["lob_loc", "open_mode"], required: 2, body: |_, _| Ok(()) },
+    BuiltinProcedure { name: "dbms_lob.close", parameters: &["lob_loc"], required: 1, body: |_, _| Ok(()) },
+    BuiltinProcedure {
         name: "dbms_lob.append",
         parameters: &["dest_lob", "src_lob"],
         required: 2,
         body: |lob, change| append(lob, change.ty, &change.values[0], change.formatting),
     },
-    Procedure {
+    BuiltinProcedure {
         name: "dbms_lob.writeappend",
         parameters: &["lob_loc", "amount", "buffer"],
         required: 3,
@@ -35,17 +40,17 @@ pub static PROCEDURES: &[Procedure] = &[
     },
 ];
 
-fn empty(lob: &mut Datum, change: &Change<'_>) -> Result<()> {
+fn empty(lob: &mut Datum, change: &ProcedureArguments<'_>) -> Result<()> {
     *lob = if matches!(change.ty, Ty::Raw { .. }) { Datum::Raw(Bytes::new()) } else { Datum::Null };
     Ok(())
 }
 
-fn free(lob: &mut Datum, _: &Change<'_>) -> Result<()> {
+fn free(lob: &mut Datum, _: &ProcedureArguments<'_>) -> Result<()> {
     *lob = Datum::Null;
     Ok(())
 }
 
-fn append_part(lob: &mut Datum, change: &Change<'_>) -> Result<()> {
+fn append_part(lob: &mut Datum, change: &ProcedureArguments<'_>) -> Result<()> {
     let amount = usize::try_from(number::small_integer(&change.values[0])?).unwrap_or(0);
     let part = match change.ty.convert(change.values[1].clone(), change.formatting)? {
         Datum::Raw(bytes) if (1..=bytes.len()).contains(&amount) => Datum::Raw(bytes.slice(..amount)),
@@ -62,7 +67,7 @@ fn append(lob: &mut Datum, ty: &Ty, tail: &Datum, formatting: &Formatting) -> Re
     if tail.is_null() {
         return Ok(());
     } else if !matches!(ty, Ty::Raw { .. }) {
-        return Operator::Concatenate.apply(lob, tail, formatting);
+        return BinaryOperator::Concatenate.apply(lob, tail, formatting);
     }
     let tail = tail.to_raw()?;
     let head = if let Datum::Raw(head) = lob { head } else { &mut Bytes::new() };

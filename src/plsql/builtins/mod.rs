@@ -24,9 +24,9 @@ use pgaq_values::{Error, Formatting, Kind, Result};
 use super::data::{Datum, Ty, compare, moment, number};
 use super::exceptions::{self, NO_DATA_FOUND, value_error};
 use super::program::Exception;
-use super::syntax::{Offset, Position};
+use super::syntax::{LineColumn, Offset};
 pub use json::IS_JSON;
-pub use members::{Change, Member, Procedure, find_member};
+pub use members::{BuiltinProcedure, Member, ProcedureArguments, find_member};
 
 const MAX_MESSAGE_BYTES: usize = 2_048;
 
@@ -38,10 +38,10 @@ pub struct Builtin {
     /// It may take long, however small its arguments.
     pub is_slow: bool,
     pub returns: fn() -> Ty,
-    body: Body,
+    body: BuiltinBody,
 }
 
-type Body = fn(&Arguments<'_>) -> Result<Datum>;
+type BuiltinBody = fn(&BuiltinArguments<'_>) -> Result<Datum>;
 
 /// An exception on its way to a handler, or in one.
 #[derive(Clone)]
@@ -52,7 +52,7 @@ pub struct Raised {
 }
 
 /// A call's arguments, and what a function may know of its block.
-pub struct Arguments<'a> {
+pub struct BuiltinArguments<'a> {
     pub values: &'a [Datum],
     pub formatting: &'a Formatting,
     pub user: &'a str,
@@ -61,11 +61,11 @@ pub struct Arguments<'a> {
     pub block: &'a str,
 }
 
-const fn strict(name: &'static str, arguments: RangeInclusive<usize>, body: Body) -> Builtin {
+const fn strict(name: &'static str, arguments: RangeInclusive<usize>, body: BuiltinBody) -> Builtin {
     Builtin { name, arguments, is_strict: true, is_slow: false, returns: || Ty::Any, body }
 }
 
-const fn lenient(name: &'static str, arguments: RangeInclusive<usize>, body: Body) -> Builtin {
+const fn lenient(name: &'static str, arguments: RangeInclusive<usize>, body: BuiltinBody) -> Builtin {
     Builtin { is_strict: false, ..strict(name, arguments, body) }
 }
 
@@ -116,12 +116,12 @@ pub fn find(name: &str) -> Option<&'static Builtin> {
 }
 
 /// A procedure that changes its first argument.
-pub fn find_procedure(name: &str) -> Option<&'static Procedure> {
+pub fn find_procedure(name: &str) -> Option<&'static BuiltinProcedure> {
     lobs::PROCEDURES.iter().find(|procedure| procedure.name == name)
 }
 
 impl Builtin {
-    pub fn call(&self, arguments: &Arguments<'_>) -> Result<Datum> {
+    pub fn call(&self, arguments: &BuiltinArguments<'_>) -> Result<Datum> {
         if self.is_strict && arguments.values.iter().any(Datum::is_null) {
             Ok(Datum::Null)
         } else {
@@ -130,7 +130,7 @@ impl Builtin {
     }
 }
 
-impl Arguments<'_> {
+impl BuiltinArguments<'_> {
     /// One that is NULL or left out is empty.
     fn text(&self, index: usize) -> Result<Cow<'_, str>> {
         self.values.get(index).map_or(Ok(Cow::Borrowed("")), |value| value.to_text(self.formatting))
@@ -165,7 +165,7 @@ fn out_of_range(what: &str) -> Error {
     value_error(Kind::InvalidParameterValue, format!("{what} is out of range"))
 }
 
-fn error_message(a: &Arguments<'_>) -> Result<Datum> {
+fn error_message(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let code = a.integer(0, a.handling.map_or(0, Raised::code))?;
     let number = if code == 100 { NO_DATA_FOUND.number } else { code.unsigned_abs() as u32 };
     Ok(Datum::text(match a.handling {
@@ -175,7 +175,7 @@ fn error_message(a: &Arguments<'_>) -> Result<Datum> {
     }))
 }
 
-fn context(a: &Arguments<'_>) -> Result<Datum> {
+fn context(a: &BuiltinArguments<'_>) -> Result<Datum> {
     match (a.text(0)?.to_lowercase().as_str(), a.text(1)?.to_lowercase().as_str()) {
         ("userenv", "current_user" | "session_user" | "current_schema") => Ok(Datum::text(a.user.to_uppercase())),
         _ => Err(Error::unsupported(
@@ -185,23 +185,23 @@ fn context(a: &Arguments<'_>) -> Result<Datum> {
     }
 }
 
-fn backtrace(a: &Arguments<'_>) -> Result<Datum> {
+fn backtrace(a: &BuiltinArguments<'_>) -> Result<Datum> {
     Ok(a.handling
-        .map_or(Datum::Null, |raised| Datum::text(format!("ORA-06512: at {}", Position::of(a.block, raised.at)))))
+        .map_or(Datum::Null, |raised| Datum::text(format!("ORA-06512: at {}", LineColumn::of(a.block, raised.at)))))
 }
 
-fn null_if(a: &Arguments<'_>) -> Result<Datum> {
+fn null_if(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let (value, other) = (&a.values[0], &a.values[1]);
     let is_equal = !value.is_null() && !other.is_null() && compare(value, other, a.formatting)?.is_eq();
     Ok(if is_equal { Datum::Null } else { value.clone() })
 }
 
-fn extreme(a: &Arguments<'_>, beyond: Ordering) -> Result<Datum> {
+fn extreme(a: &BuiltinArguments<'_>, beyond: Ordering) -> Result<Datum> {
     let keep = |best, value| compare(value, best, a.formatting).map(|order| if order == beyond { value } else { best });
     a.values[1..].iter().try_fold(&a.values[0], keep).cloned()
 }
 
-fn to_char(a: &Arguments<'_>) -> Result<Datum> {
+fn to_char(a: &BuiltinArguments<'_>) -> Result<Datum> {
     match a.values {
         [value] => Ty::TEXT.convert(value.clone(), a.formatting),
         [value, ..] if moment::is_moment(value) => {

@@ -26,7 +26,7 @@ impl Format {
         let (pads, always_signed, currency) = (!take("FM"), take("S"), if take("$") { "$" } else { "" });
         let (whole, fraction) =
             rest.split_once('.').map_or((&*rest, None), |(whole, fraction)| (whole, Some(fraction)));
-        let has_only = |part: &str, allowed: &str| part.chars().all(|mark| allowed.contains(mark));
+        let has_only = |part: &str, allowed: &str| part.chars().all(|symbol| allowed.contains(symbol));
         let is_decimal = has_only(whole, "90,") && has_only(fraction.unwrap_or_default(), "90");
         if written.len() > MAX_FORMAT_BYTES || !(is_decimal || has_only(&rest, "0X")) {
             let error = Error::new(
@@ -48,22 +48,22 @@ impl Format {
     fn lay_out(&self, digits: &str) -> Option<String> {
         let zeros_from = self.whole.find('0').unwrap_or(self.whole.len());
         let (mut digits, mut reversed) = (digits.chars().rev().peekable(), Vec::new());
-        for (index, mark) in self.whole.char_indices().rev() {
+        for (index, symbol) in self.whole.char_indices().rev() {
             if digits.peek().is_none() && index < zeros_from {
                 break;
             }
-            reversed.push(if mark == ',' { ',' } else { digits.next().unwrap_or('0') });
+            reversed.push(if symbol == ',' { ',' } else { digits.next().unwrap_or('0') });
         }
         digits.next().is_none().then(|| reversed.into_iter().rev().collect())
     }
 
     fn decimal(&self, value: &BigDecimal) -> Option<String> {
-        let marks = self.fraction.as_deref().unwrap_or_default();
-        let rounded = value.with_scale_round(marks.len() as i64, RoundingMode::HalfUp);
+        let symbols = self.fraction.as_deref().unwrap_or_default();
+        let rounded = value.with_scale_round(symbols.len() as i64, RoundingMode::HalfUp);
         let plain = rounded.abs().to_plain_string();
         let (whole, mut fraction) = plain.split_once('.').unwrap_or((&plain, ""));
         if !self.pads {
-            fraction = &fraction[..fraction.trim_end_matches('0').len().max(marks.trim_end_matches('9').len())];
+            fraction = &fraction[..fraction.trim_end_matches('0').len().max(symbols.trim_end_matches('9').len())];
         }
         let whole = self.lay_out(if whole == "0" && !fraction.is_empty() { "" } else { whole })?;
         let sign = if rounded.is_negative() {
@@ -102,7 +102,8 @@ pub fn read(text: &str, written: &str) -> Result<Datum> {
         let whole = u128::from_str_radix(text, 16).ok().filter(|_| text.len() <= format.whole.len());
         return number::from_decimal(whole.ok_or_else(mismatch)?.into());
     }
-    let bare = text.replace(|mark| (mark == ',' && format.whole.contains(',')) || format.currency.contains(mark), "");
+    let bare =
+        text.replace(|symbol| (symbol == ',' && format.whole.contains(',')) || format.currency.contains(symbol), "");
     let value = number::parse(&bare)?;
     let fits = format.decimal(number::decimal(&value)?.as_ref()).is_some();
     if fits { Ok(value) } else { Err(mismatch()) }

@@ -3,8 +3,8 @@
 use bigdecimal::RoundingMode;
 use pgaq_values::Result;
 
-use super::{Arguments, Builtin, dates, number_format, out_of_range, slow, strict};
-use crate::plsql::data::{Datum, Operator, moment, negate, number};
+use super::{Builtin, BuiltinArguments, dates, number_format, out_of_range, slow, strict};
+use crate::plsql::data::{BinaryOperator, Datum, moment, negate, number};
 use crate::plsql::limits::MAX_DECLARED_BYTES;
 
 pub static ALL: &[Builtin] = &[
@@ -12,8 +12,8 @@ pub static ALL: &[Builtin] = &[
         [value] => number::of(value),
         _ => number_format::read(&a.text(0)?, &a.text(1)?),
     }),
-    strict("mod", 2..=2, |a| apply(a, Operator::Modulo)),
-    slow(strict("power", 2..=2, |a| apply(a, Operator::Power))),
+    strict("mod", 2..=2, |a| apply(a, BinaryOperator::Modulo)),
+    slow(strict("power", 2..=2, |a| apply(a, BinaryOperator::Power))),
     strict("abs", 1..=1, |a| if sign(a)? < 0 { negate(&a.values[0], a.formatting) } else { number::of(&a.values[0]) }),
     strict("sign", 1..=1, |a| sign(a).map(Datum::Integer)),
     strict("ceil", 1..=1, |a| number::round(&a.values[0], 0, RoundingMode::Ceiling)),
@@ -32,35 +32,35 @@ pub static ALL: &[Builtin] = &[
     strict("dbms_random.string", 2..=2, random_string),
 ];
 
-fn apply(a: &Arguments<'_>, operator: Operator) -> Result<Datum> {
+fn apply(a: &BuiltinArguments<'_>, operator: BinaryOperator) -> Result<Datum> {
     let mut result = number::of(&a.values[0])?;
     operator.apply(&mut result, &number::of(&a.values[1])?, a.formatting).map(|()| result)
 }
 
-fn sign(a: &Arguments<'_>) -> Result<i64> {
+fn sign(a: &BuiltinArguments<'_>) -> Result<i64> {
     number::compare(&a.values[0], &Datum::Integer(0)).map(|order| order as i64)
 }
 
-fn round(a: &Arguments<'_>, mode: RoundingMode) -> Result<Datum> {
+fn round(a: &BuiltinArguments<'_>, mode: RoundingMode) -> Result<Datum> {
     if moment::is_moment(&a.values[0]) {
         return dates::round(a, mode == RoundingMode::HalfUp);
     }
     number::round(&a.values[0], a.integer(1, 0)?, mode)
 }
 
-fn random_value(a: &Arguments<'_>) -> Result<Datum> {
+fn random_value(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let fraction = number::from_decimal(bigdecimal::BigDecimal::new(rand::random_range(0..10u64.pow(18)).into(), 18))?;
     match a.values {
         [] => Ok(fraction),
         [low, high] => {
-            let span = number::calculate(Operator::Subtract, high, low)?;
-            number::calculate(Operator::Add, low, &number::calculate(Operator::Multiply, &span, &fraction)?)
+            let span = number::calculate(BinaryOperator::Subtract, high, low)?;
+            number::calculate(BinaryOperator::Add, low, &number::calculate(BinaryOperator::Multiply, &span, &fraction)?)
         }
         _ => Err(out_of_range("a single bound")),
     }
 }
 
-fn random_string(a: &Arguments<'_>) -> Result<Datum> {
+fn random_string(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let is_wanted: fn(&u8) -> bool = match a.text(0)?.to_lowercase().as_str() {
         "l" => u8::is_ascii_lowercase,
         "a" => u8::is_ascii_alphabetic,

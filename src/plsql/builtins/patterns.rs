@@ -7,7 +7,7 @@ use quick_cache::sync::Cache;
 use regex::{Regex, RegexBuilder};
 
 use super::texts::byte_offset;
-use super::{Arguments, Builtin, lenient, out_of_range, slow, strict};
+use super::{Builtin, BuiltinArguments, lenient, out_of_range, slow, strict};
 use crate::plsql::data::Datum;
 use crate::plsql::limits::{self, MAX_DECLARED_BYTES};
 
@@ -16,29 +16,29 @@ const MAX_COMPILED_BYTES: usize = 256 * 1024;
 
 pub static ALL: &[Builtin] = &[
     slow(lenient("regexp_like", 2..=3, |a| {
-        Search::run(a, None, 2, |search| Ok(Datum::Bool(search.regex.is_match(search.text))))
+        RegexSearch::run(a, None, 2, |search| Ok(Datum::Bool(search.regex.is_match(search.text))))
     })),
     slow(strict("regexp_count", 2..=4, |a| {
-        Search::run(a, Some(2), 3, |search| Ok(search.regex.find_iter(search.text).count().into()))
+        RegexSearch::run(a, Some(2), 3, |search| Ok(search.regex.find_iter(search.text).count().into()))
     })),
-    slow(lenient("regexp_substr", 2..=6, |a| Search::run(a, Some(2), 4, |search| search.substring(a)))),
-    slow(lenient("regexp_replace", 2..=6, |a| Search::run(a, Some(3), 5, |search| search.replace(a)))),
+    slow(lenient("regexp_substr", 2..=6, |a| RegexSearch::run(a, Some(2), 4, |search| search.substring(a)))),
+    slow(lenient("regexp_replace", 2..=6, |a| RegexSearch::run(a, Some(3), 5, |search| search.replace(a)))),
 ];
 
-struct Search<'a> {
+struct RegexSearch<'a> {
     regex: Regex,
     /// The text before the starting position, and from it.
     skipped: &'a str,
     text: &'a str,
 }
 
-impl Search<'_> {
+impl RegexSearch<'_> {
     /// The indexes are those of the arguments that give the starting position and the flags.
     fn run(
-        a: &Arguments<'_>,
+        a: &BuiltinArguments<'_>,
         position: Option<usize>,
         flags: usize,
-        work: impl Fn(Search<'_>) -> Result<Datum>,
+        work: impl Fn(RegexSearch<'_>) -> Result<Datum>,
     ) -> Result<Datum> {
         let (text, pattern) = (a.text(0)?, a.text(1)?);
         if text.is_empty() || pattern.is_empty() {
@@ -52,17 +52,17 @@ impl Search<'_> {
         let start = position.map_or(Ok(1), |index| a.integer(index, 1))? - 1;
         let (skipped, text) =
             text.split_at(byte_offset(&text, start.try_into().map_err(|_| out_of_range("the position"))?));
-        work(Search { regex: compile(&pattern, &a.text(flags)?)?, skipped, text })
+        work(RegexSearch { regex: compile(&pattern, &a.text(flags)?)?, skipped, text })
     }
 
-    fn substring(&self, a: &Arguments<'_>) -> Result<Datum> {
+    fn substring(&self, a: &BuiltinArguments<'_>) -> Result<Datum> {
         let occurrence = usize::try_from(a.integer(3, 1)? - 1).map_err(|_| out_of_range("the occurrence"))?;
         let group = usize::try_from(a.integer(5, 0)?).map_err(|_| out_of_range("the group"))?;
         let found = self.regex.captures_iter(self.text).nth(occurrence).and_then(|groups| groups.get(group));
         Ok(found.map_or(Datum::Null, |found| Datum::text(found.as_str())))
     }
 
-    fn replace(&self, a: &Arguments<'_>) -> Result<Datum> {
+    fn replace(&self, a: &BuiltinArguments<'_>) -> Result<Datum> {
         let occurrence = usize::try_from(a.integer(4, 0)?).map_err(|_| out_of_range("the occurrence"))?;
         let (template, mut result, mut copied) = (a.text(2)?, self.skipped.to_owned(), 0);
         Datum::check_length(template.len().saturating_mul(self.text.len()))?;

@@ -3,7 +3,7 @@
 use pgaq_values::{Result, functions};
 
 use super::texts::sized;
-use super::{Arguments, Builtin, lenient, out_of_range, strict};
+use super::{Builtin, BuiltinArguments, lenient, out_of_range, strict};
 use crate::plsql::data::{Datum, number};
 
 pub static ALL: &[Builtin] = &[
@@ -25,7 +25,7 @@ fn raw(bytes: impl IntoIterator<Item = u8>) -> Datum {
     Datum::Raw(bytes.into_iter().collect())
 }
 
-fn copies(a: &Arguments<'_>) -> Result<Datum> {
+fn copies(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let count =
         usize::try_from(a.integer(1, 0)?).ok().filter(|count| *count > 0).ok_or_else(|| out_of_range("the count"))?;
     let bytes = a.values[0].to_raw()?;
@@ -34,7 +34,7 @@ fn copies(a: &Arguments<'_>) -> Result<Datum> {
 }
 
 /// The rest of the longer one follows unchanged.
-fn combine(a: &Arguments<'_>, operation: fn(u8, u8) -> u8) -> Result<Datum> {
+fn combine(a: &BuiltinArguments<'_>, operation: fn(u8, u8) -> u8) -> Result<Datum> {
     let (one, other) = (a.values[0].to_raw()?, a.values[1].to_raw()?);
     let (long, short) = if one.len() < other.len() { (other, one) } else { (one, other) };
     Ok(raw(long
@@ -43,7 +43,7 @@ fn combine(a: &Arguments<'_>, operation: fn(u8, u8) -> u8) -> Result<Datum> {
         .map(|(index, byte)| short.get(index).map_or(*byte, |other| operation(*byte, *other)))))
 }
 
-fn to_integer(a: &Arguments<'_>) -> Result<Datum> {
+fn to_integer(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let bytes = a.values[0].to_raw()?;
     if bytes.len() > size_of::<i32>() {
         return Err(out_of_range("a RAW of more than 4 bytes"));
@@ -52,7 +52,7 @@ fn to_integer(a: &Arguments<'_>) -> Result<Datum> {
 }
 
 /// PostgreSQL's name for one of Oracle's character sets.
-fn encoding(a: &Arguments<'_>) -> Result<String> {
+fn encoding(a: &BuiltinArguments<'_>) -> Result<String> {
     Ok(match a.text(1)?.to_uppercase().as_str() {
         "" | "AL32UTF8" => "UTF8",
         "WE8ISO8859P1" => "LATIN1",
@@ -61,12 +61,12 @@ fn encoding(a: &Arguments<'_>) -> Result<String> {
     .to_owned())
 }
 
-fn string_to_raw(a: &Arguments<'_>) -> Result<Datum> {
+fn string_to_raw(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let bytes = functions::convert_to(&a.text(0)?, &encoding(a)?)?.into_owned();
     Ok(if bytes.is_empty() { Datum::Null } else { Datum::Raw(bytes.into()) })
 }
 
-fn raw_to_char(a: &Arguments<'_>) -> Result<Datum> {
+fn raw_to_char(a: &BuiltinArguments<'_>) -> Result<Datum> {
     if a.values[0].is_null() {
         return Ok(Datum::Null);
     }

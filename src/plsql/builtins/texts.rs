@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use pgaq_values::{Result, functions};
 
-use super::{Arguments, Builtin, lenient, out_of_range, slow, strict};
-use crate::plsql::data::{Datum, Operator};
+use super::{Builtin, BuiltinArguments, lenient, out_of_range, slow, strict};
+use crate::plsql::data::{BinaryOperator, Datum};
 use crate::plsql::limits::MAX_DECLARED_BYTES;
 
 pub static ALL: &[Builtin] = &[
@@ -59,7 +59,7 @@ fn substring(text: &str, position: i64, length: i64) -> Datum {
     Datum::text(&rest[..byte_offset(rest, length)])
 }
 
-fn lob_substring(a: &Arguments<'_>) -> Result<Datum> {
+fn lob_substring(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let (length, position) = (a.integer(1, MAX_DECLARED_BYTES as i64)?, a.integer(2, 1)?);
     Ok(match &a.values[0] {
         _ if length < 1 || position < 1 => Datum::Null,
@@ -72,7 +72,7 @@ fn lob_substring(a: &Arguments<'_>) -> Result<Datum> {
 }
 
 /// INSTR. Occurrences may overlap.
-fn find(a: &Arguments<'_>) -> Result<Datum> {
+fn find(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let (text, wanted, position, occurrence) = (a.text(0)?, a.text(1)?, a.integer(2, 1)?, a.integer(3, 1)?);
     if occurrence < 1 || (occurrence as usize).min(text.len()).saturating_mul(wanted.len()) > 1 << 28 {
         return Err(out_of_range("the occurrence"));
@@ -88,7 +88,7 @@ fn find(a: &Arguments<'_>) -> Result<Datum> {
     Ok(all.nth(occurrence as usize - 1).map_or(0, |at| text[..at].chars().count() + 1).into())
 }
 
-fn trim(a: &Arguments<'_>, leading: bool, trailing: bool) -> Result<Datum> {
+fn trim(a: &BuiltinArguments<'_>, leading: bool, trailing: bool) -> Result<Datum> {
     let (text, given) = (a.text(0)?, a.text(1)?);
     let set: HashSet<char> = given.chars().collect();
     let is_trimmed = |character: char| if set.is_empty() { character == ' ' } else { set.contains(&character) };
@@ -96,7 +96,7 @@ fn trim(a: &Arguments<'_>, leading: bool, trailing: bool) -> Result<Datum> {
     Ok(Datum::text(if trailing { text.trim_end_matches(is_trimmed) } else { text }))
 }
 
-fn pad(a: &Arguments<'_>, on_left: bool) -> Result<Datum> {
+fn pad(a: &BuiltinArguments<'_>, on_left: bool) -> Result<Datum> {
     let (text, width, given) = (a.text(0)?, usize::try_from(a.integer(1, 0)?).unwrap_or(0), a.text(2)?);
     let (text, fill) = (&text[..byte_offset(&text, width)], if given.is_empty() { " " } else { &given });
     let (missing, period) = (width - text.chars().count(), fill.chars().count());
@@ -106,7 +106,7 @@ fn pad(a: &Arguments<'_>, on_left: bool) -> Result<Datum> {
     Ok(Datum::text(if on_left { [&padding, part, text] } else { [text, &padding, part] }.concat()))
 }
 
-fn replace(a: &Arguments<'_>) -> Result<Datum> {
+fn replace(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let (text, from, to) = (a.text(0)?, a.text(1)?, a.text(2)?);
     if from.is_empty() {
         return Ok(Datum::text(text));
@@ -116,9 +116,9 @@ fn replace(a: &Arguments<'_>) -> Result<Datum> {
     Ok(Datum::text(text.replace(&*from, &to)))
 }
 
-fn concat(a: &Arguments<'_>) -> Result<Datum> {
+fn concat(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let mut whole = a.values[0].clone();
-    Operator::Concatenate.apply(&mut whole, &a.values[1], a.formatting).map(|()| whole)
+    BinaryOperator::Concatenate.apply(&mut whole, &a.values[1], a.formatting).map(|()| whole)
 }
 
 fn initial_capitals(text: &str) -> String {
@@ -135,7 +135,7 @@ fn initial_capitals(text: &str) -> String {
 }
 
 /// No text in the protocol can hold character 0.
-fn character(a: &Arguments<'_>) -> Result<Datum> {
+fn character(a: &BuiltinArguments<'_>) -> Result<Datum> {
     let code = u32::try_from(a.integer(0, 0)?).ok().filter(|code| *code > 0);
     code.and_then(char::from_u32).map(Datum::text).ok_or_else(|| out_of_range("the character's code"))
 }

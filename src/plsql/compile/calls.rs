@@ -11,10 +11,10 @@ use super::scope::{Symbol, bind_index, misused, undeclared};
 use super::types::{check_assignable, mismatch};
 use crate::packages::{self, DataType, Routine};
 use crate::plsql::builtins::{self, Builtin};
-use crate::plsql::data::{Datum, Operator, RecordType, Ty, supplied};
-use crate::plsql::program::{Attribute, Call, Effect, Input, Op, Place, Slot};
-use crate::plsql::syntax::ast::{Argument, Expr, Name, Reference, Suffix, Term};
-use crate::plsql::syntax::{Checked, Fault};
+use crate::plsql::data::{BinaryOperator, Datum, RecordType, Ty, supplied};
+use crate::plsql::program::{CursorAttribute, Effect, Instruction, PackageCall, Place, ValueSource, VariableSlot};
+use crate::plsql::syntax::ast::{Argument, Expr, Identifier, Reference, Suffix, Term};
+use crate::plsql::syntax::{Checked, SourceError};
 
 impl Compiler<'_> {
     /// Compiles a reference that is not to a variable. Returns the type of its value if it left one, and the suffixes
@@ -47,18 +47,18 @@ impl Compiler<'_> {
         Ok((ty, rest))
     }
 
-    fn call_global(&mut self, name: &Name, arguments: &[Argument], wants_value: bool) -> Checked<Option<Ty>> {
+    fn call_global(&mut self, name: &Identifier, arguments: &[Argument], wants_value: bool) -> Checked<Option<Ty>> {
         let bare = name.text.trim_start_matches("sys.").trim_start_matches("standard.");
         let (package, member) = bare.split_once('.').unwrap_or_default();
         if let Some(value) = package_constant(package, member).filter(|_| arguments.is_empty()) {
             let ty = if matches!(value, Datum::Text(_)) { Ty::TEXT } else { Ty::INTEGER };
-            return Ok(Some(self.yields(Op::Push(value), ty)));
+            return Ok(Some(self.yields(Instruction::Push(value), ty)));
         } else if let Some(routine) = Routine::find(package, member) {
             return self.invoke(name, routine, arguments, wants_value);
         } else if let Some(ty) = supplied::find(&name.text) {
             return self.construct(name, ty, arguments).map(Some);
         } else if let Some(error) = packages::refuse_unbuilt(package, member) {
-            return Err(Fault { at: name.at, error });
+            return Err(SourceError { at: name.at, error });
         } else if let Some(procedure) = builtins::find_procedure(bare) {
             return self.lob_procedure(name, procedure, arguments).map(|()| None);
         } else if self.built_in_procedure(name, bare, arguments)? {
@@ -66,9 +66,11 @@ impl Compiler<'_> {
         }
         let values: Vec<&Expr> = arguments.iter().map(|argument| &argument.value).collect();
         let by_position = || match arguments.iter().find_map(|argument| argument.name.as_ref()) {
-            Some(named) => {
-                Err(Fault::unsupported(named.at, format!("{bare} takes no named arguments"), "Give them by position."))
-            }
+            Some(named) => Err(SourceError::unsupported(
+                named.at,
+                format!("{bare} takes no named arguments"),
+                "Give them by position.",
+            )),
             None => Ok(()),
         };
         match (bare, &values[..]) {
@@ -86,17 +88,17 @@ impl Compiler<'_> {
         .map(Some)
     }
 
-    fn built_in_function(&mut self, name: &Name, bare: &str, values: &[&Expr]) -> Checked<Ty> {
+    fn built_in_function(&mut self, name: &Identifier, bare: &str, values: &[&Expr]) -> Checked<Ty> {
         // An object has a form in JSON.
         let operand = if bare.starts_with("json") { Self::expression } else { Self::scalar };
         values.iter().try_for_each(|value| operand(self, value).map(drop))?;
         let count = values.len();
         let (op, ty) = match (builtins::find(bare), functions::find(bare)) {
             (Some(builtin), _) if builtin.arguments.contains(&count) => {
-                (Op::Builtin(builtin, count), (builtin.returns)())
+                (Instruction::Builtin(builtin, count), (builtin.returns)())
             }
             (None, Some(shared)) if (shared.required..=shared.parameters.len()).contains(&count) => {
-                (Op::Shared(shared, count), Ty::Any)
+                (Instruction::Shared(shared, count), Ty::Any)
             }
             _ => return Err(wrong_arguments(name)),
         };
@@ -104,17 +106,17 @@ impl Compiler<'_> {
     }
 
     /// Returns whether there is such a procedure.
-    fn built_in_procedure(&mut self, name: &Name, bare: &str, arguments: &[Argument]) -> Checked<bool> {
+    fn built_in_procedure(&mut self, name: &Identifier, bare: &str, arguments: &[Argument]) -> Checked<bool> {
         let (parameters, required, op): (&[&str], _, _) = match bare {
-            "dbms_output.put_line" => (&["item"], 1, Op::Effect(Box::new(Effect::Output(true)))),
-            "dbms_output.put" => (&["item"], 1, Op::Effect(Box::new(Effect::Output(false)))),
-            "dbms_output.new_line" => (&[], 0, Op::Effect(Box::new(Effect::Output(true)))),
-            "dbms_output.enable" => (&["buffer_size"], 0, Op::Effect(Box::new(Effect::EnableOutput(true)))),
-            "dbms_output.disable" => (&[], 0, Op::Effect(Box::new(Effect::EnableOutput(false)))),
-            "dbms_lock.sleep" | "dbms_session.sleep" => (&["seconds"], 1, Op::Effect(Box::new(Effect::Sleep))),
+            "dbms_output.put_line" => (&["item"], 1, Instruction::Effect(Box::new(Effect::Output(true)))),
+            "dbms_output.put" => (&["item"], 1, Instruction::Effect(Box::new(Effect::Output(false)))),
+            "dbms_output.new_line" => (&[], 0, Instruction::Effect(Box::new(Effect::Output(true)))),
+            "dbms_output.enable" => (&["buffer_size"], 0, Instruction::Effect(Box::new(Effect::EnableOutput(true)))),
+            "dbms_output.disable" => (&[], 0, Instruction::Effect(Box::new(Effect::EnableOutput(false)))),
+            "dbms_lock.sleep" | "dbms_session.sleep" => (&["seconds"], 1, Instruction::Effect(Box::new(Effect::Sleep))),
             "raise_application_error" | "dbms_standard.raise_application_error" => {
                 let builtin: &'static Builtin = &builtins::RAISE_APPLICATION_ERROR;
-                (&["num", "msg", "keeperrorstack"], 2, Op::Builtin(builtin, 3))
+                (&["num", "msg", "keeperrorstack"], 2, Instruction::Builtin(builtin, 3))
             }
             _ => return Ok(false),
         };
@@ -133,38 +135,45 @@ impl Compiler<'_> {
     }
 
     /// `None` is the implicit cursor, SQL.
-    fn cursor_attribute(&mut self, cursor: Option<Slot>, attribute: &Name) -> Ty {
+    fn cursor_attribute(&mut self, cursor: Option<VariableSlot>, attribute: &Identifier) -> Ty {
         match (cursor, attribute.text.as_str()) {
-            (Some(cursor), "rowcount") => return self.yields(Op::Cursor(cursor, Attribute::RowCount), Ty::Number),
-            (None, "rowcount") => return self.yields(Op::RowCount, Ty::Number),
-            (Some(cursor), "isopen") => drop(self.emit(Op::Cursor(cursor, Attribute::IsOpen))),
+            (Some(cursor), "rowcount") => {
+                return self.yields(Instruction::Cursor(cursor, CursorAttribute::RowCount), Ty::Number);
+            }
+            (None, "rowcount") => return self.yields(Instruction::RowCount, Ty::Number),
+            (Some(cursor), "isopen") => drop(self.emit(Instruction::Cursor(cursor, CursorAttribute::IsOpen))),
             (None, "isopen") => self.push(Datum::Bool(false)),
-            (Some(cursor), _) => drop(self.emit(Op::Cursor(cursor, Attribute::Found))),
+            (Some(cursor), _) => drop(self.emit(Instruction::Cursor(cursor, CursorAttribute::Found))),
             (None, _) => {
-                self.emit(Op::RowCount);
+                self.emit(Instruction::RowCount);
                 self.push(Datum::Integer(0));
-                self.emit(Op::Binary(Operator::Greater));
+                self.emit(Instruction::Binary(BinaryOperator::Greater));
             }
         }
         if attribute.text == "notfound" {
-            self.emit(Op::Not);
+            self.emit(Instruction::Not);
         }
         Ty::Bool
     }
 
-    fn construct(&mut self, name: &Name, ty: Ty, arguments: &[Argument]) -> Checked<Ty> {
+    fn construct(&mut self, name: &Identifier, ty: Ty, arguments: &[Argument]) -> Checked<Ty> {
         let op = match &ty {
             Ty::Record(record) => self.record_fields(name, record, arguments)?,
             Ty::Collection(collection) if arguments.iter().all(|argument| argument.name.is_none()) => {
                 arguments.iter().try_for_each(|argument| self.expression_for(&argument.value, &collection.element))?;
-                Op::NewCollection(collection.clone(), arguments.len())
+                Instruction::NewCollection(collection.clone(), arguments.len())
             }
             _ => return Err(misused(name, "has no constructor that takes these arguments")),
         };
         Ok(self.yields(op, ty))
     }
 
-    fn record_fields(&mut self, name: &Name, record: &Arc<RecordType>, arguments: &[Argument]) -> Checked<Op> {
+    fn record_fields(
+        &mut self,
+        name: &Identifier,
+        record: &Arc<RecordType>,
+        arguments: &[Argument],
+    ) -> Checked<Instruction> {
         let names: Vec<&str> = record.fields.iter().map(|field| field.name.as_str()).collect();
         let positions = match_arguments(name, &names, arguments)?;
         if record.is_object() {
@@ -173,7 +182,7 @@ impl Compiler<'_> {
         for (argument, position) in arguments.iter().zip(&positions) {
             self.expression_for(&argument.value, &record.fields[*position].ty)?;
         }
-        Ok(Op::NewRecord(record.clone(), positions.into()))
+        Ok(Instruction::NewRecord(record.clone(), positions.into()))
     }
 
     /// Emits the subscripts of a variable that is to receive a value, of this type if that is known.
@@ -186,7 +195,7 @@ impl Compiler<'_> {
     /// The same for a value of any type. Returns the variable's own.
     pub(super) fn target(&mut self, value: &Expr) -> Checked<(Place, Ty)> {
         let Term::Reference(reference) = &value.kind else {
-            return Err(Fault::new(value.at, Kind::WrongObjectType, "an OUT argument must be a variable"));
+            return Err(SourceError::new(value.at, Kind::WrongObjectType, "an OUT argument must be a variable"));
         };
         // The subscripts of an IN OUT argument are compiled twice, which nesting would double again and again.
         self.check_size(value.at)?;
@@ -195,14 +204,14 @@ impl Compiler<'_> {
 
     fn invoke(
         &mut self,
-        name: &Name,
+        name: &Identifier,
         routine: &'static Routine,
         arguments: &[Argument],
         wants_value: bool,
     ) -> Checked<Option<Ty>> {
         let names: Vec<_> =
             arguments.iter().map(|argument| argument.name.as_ref().map(|name| name.text.as_str())).collect();
-        let invocation = routine.resolve(&names).map_err(|error| Fault { at: name.at, error })?;
+        let invocation = routine.resolve(&names).map_err(|error| SourceError { at: name.at, error })?;
         let (mut outs, mut places, mut inputs) = (Vec::new(), Vec::new(), Vec::new());
         let mut typed = None;
         for (index, Argument { value, .. }) in arguments.iter().enumerate() {
@@ -226,13 +235,20 @@ impl Compiler<'_> {
         for (index, Argument { value, .. }) in arguments.iter().enumerate() {
             let parameter = invocation.parameter(index);
             inputs.push(match parameter.out {
-                true => Input::Fixed(Value::Null),
+                true => ValueSource::Fixed(Value::Null),
                 false => self.routine_input(value, parameter.ty, invocation.is_manual(), &mut typed)?,
             });
         }
         let keeps_result = wants_value && invocation.returns().is_some();
         let typed = (0..arguments.len()).find(|index| invocation.parameter(*index).name == "queue_name").zip(typed);
-        self.emit(Op::Invoke(Box::new(Call { invocation, arguments: inputs, outs, places, keeps_result, typed })));
+        self.emit(Instruction::Invoke(Box::new(PackageCall {
+            invocation,
+            arguments: inputs,
+            outs,
+            places,
+            keeps_result,
+            typed,
+        })));
         Ok(keeps_result.then_some(Ty::Any))
     }
 
@@ -242,7 +258,7 @@ impl Compiler<'_> {
         wanted: DataType,
         is_manual: bool,
         typed: &mut Option<PayloadType>,
-    ) -> Checked<Input> {
+    ) -> Checked<ValueSource> {
         let element = if let DataType::List(list) = wanted { list.element } else { wanted };
         let reads_hex = is_manual && matches!(element, DataType::Payload | DataType::Sql(Type::Bytea));
         if let Some(input) = self.direct_input(value).filter(|_| !reads_hex) {
@@ -252,8 +268,8 @@ impl Compiler<'_> {
         let (payload_type, wanted) = (payload_type(wanted, &given), supplied::import(wanted));
         if payload_type.is_some() {
             *typed = payload_type;
-            self.emit(Op::Convert(wanted));
-            return Ok(Input::Computed);
+            self.emit(Instruction::Convert(wanted));
+            return Ok(ValueSource::Computed);
         }
         match (&given, &wanted) {
             // A flat option may be an array, and a text may name an agent or list several.
@@ -263,23 +279,23 @@ impl Compiler<'_> {
             _ => check_assignable(value.at, &given, &wanted)?,
         }
         if reads_hex && !matches!(given, Ty::Raw { .. }) {
-            self.emit(Op::Convert(wanted));
+            self.emit(Instruction::Convert(wanted));
         }
-        Ok(Input::Computed)
+        Ok(ValueSource::Computed)
     }
 
     /// A literal or a bind goes to a routine as it would in a CALL, with no type but what its client gave it.
-    pub(super) fn direct_input(&self, value: &Expr) -> Option<Input> {
+    pub(super) fn direct_input(&self, value: &Expr) -> Option<ValueSource> {
         match &value.kind {
-            Term::Literal(Datum::Text(text)) => Some(Input::Fixed(Value::Unknown(String::clone(text)))),
+            Term::Literal(Datum::Text(text)) => Some(ValueSource::Fixed(Value::Unknown(String::clone(text)))),
             Term::Reference(Reference { head, suffixes })
                 if suffixes.is_empty() && bind_index(&head.text).is_some() =>
             {
-                bind_index(&head.text).map(Input::Bind)
+                bind_index(&head.text).map(ValueSource::Bind)
             }
             _ => match self.known_value(value)? {
                 known @ (Datum::Null | Datum::Bool(_) | Datum::Integer(_)) => {
-                    Some(Input::Fixed(known.to_value(&Formatting::DEFAULT)))
+                    Some(ValueSource::Fixed(known.to_value(&Formatting::DEFAULT)))
                 }
                 _ => None,
             },
@@ -301,20 +317,20 @@ fn payload_type(parameter: DataType, argument: &Ty) -> Option<PayloadType> {
 }
 
 /// The position of the parameter that each argument is for.
-pub fn match_arguments(name: &Name, parameters: &[&str], arguments: &[Argument]) -> Checked<Vec<usize>> {
+pub fn match_arguments(name: &Identifier, parameters: &[&str], arguments: &[Argument]) -> Checked<Vec<usize>> {
     let mut is_given = vec![false; parameters.len()];
     let mut has_named = false;
     let position = |(index, argument): (usize, &Argument)| {
         let position = match &argument.name {
             Some(named) => parameters.iter().position(|parameter| *parameter == named.text).ok_or_else(|| {
-                Fault::new(
+                SourceError::new(
                     named.at,
                     Kind::UndefinedFunction,
                     format!("{} has no parameter \"{}\"", name.text, named.text),
                 )
             })?,
             None if has_named => {
-                return Err(Fault::syntax(argument.value.at, "a positional argument follows a named one"));
+                return Err(SourceError::syntax(argument.value.at, "a positional argument follows a named one"));
             }
             None => index,
         };
@@ -327,17 +343,17 @@ pub fn match_arguments(name: &Name, parameters: &[&str], arguments: &[Argument])
     arguments.iter().enumerate().map(position).collect()
 }
 
-fn wrong_arguments(name: &Name) -> Fault {
-    Fault::new(name.at, Kind::UndefinedFunction, format!("{} does not take these arguments", name.text))
+fn wrong_arguments(name: &Identifier) -> SourceError {
+    SourceError::new(name.at, Kind::UndefinedFunction, format!("{} does not take these arguments", name.text))
 }
 
-pub fn missing_argument(name: &Name, parameter: &str) -> Fault {
-    Fault::new(name.at, Kind::UndefinedFunction, format!("{} needs the argument \"{parameter}\"", name.text))
+pub fn missing_argument(name: &Identifier, parameter: &str) -> SourceError {
+    SourceError::new(name.at, Kind::UndefinedFunction, format!("{} needs the argument \"{parameter}\"", name.text))
 }
 
-fn unknown(name: &Name, arguments: &[Argument]) -> Fault {
+fn unknown(name: &Identifier, arguments: &[Argument]) -> SourceError {
     if arguments.is_empty() {
         return undeclared(name);
     }
-    Fault::new(name.at, Kind::UndefinedFunction, format!("there is no procedure or function \"{}\"", name.text))
+    SourceError::new(name.at, Kind::UndefinedFunction, format!("there is no procedure or function \"{}\"", name.text))
 }

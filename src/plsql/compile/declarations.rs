@@ -5,13 +5,16 @@ use std::rc::Rc;
 use pgaq_values::{Error, Formatting, Kind};
 
 use super::scope::{Formal, Signature, Symbol, Variable, misused, undeclared};
-use super::{Compiler, Frame};
+use super::{Compiler, RoutineScope};
 use crate::plsql::data::Ty;
 use crate::plsql::exceptions::predefined_number;
 use crate::plsql::limits::{self, MAX_FIELDS};
-use crate::plsql::program::{Effect, Exception, Handlers, Op, Routine, Slot};
-use crate::plsql::syntax::ast::{Block, Declaration, Declared, Definition, Mode, Name, Parameter, Sql, TypeName};
-use crate::plsql::syntax::{Checked, Fault};
+use crate::plsql::program::{Effect, Exception, Handlers, Instruction, LocalRoutine, VariableSlot};
+use crate::plsql::syntax::ast::{
+    Block, Declaration, DeclarationKind, Identifier, ParameterDeclaration, PassingMode, Sql, TypeName,
+    VariableDefinition,
+};
+use crate::plsql::syntax::{Checked, SourceError};
 
 impl Compiler<'_> {
     pub(super) fn block(&mut self, block: &Block) -> Checked<()> {
@@ -28,21 +31,21 @@ impl Compiler<'_> {
         self.frame.handlers = Some(index as u32);
         self.statements(&block.statements)?;
         self.frame.handlers = outer;
-        let mut ends = vec![self.emit(Op::Jump(0))];
+        let mut ends = vec![self.emit(Instruction::Jump(0))];
         self.frame.handler_depth += 1;
         for handler in &block.handlers {
             let exceptions = handler.exceptions.iter().map(|name| self.exception(name)).collect::<Checked<_>>()?;
             self.handlers[index].cases.push((exceptions, self.code.len()));
             self.statements(&handler.statements)?;
-            self.emit(Op::LeaveHandlers(depth));
-            ends.push(self.emit(Op::Jump(0)));
+            self.emit(Instruction::LeaveHandlers(depth));
+            ends.push(self.emit(Instruction::Jump(0)));
         }
         self.frame.handler_depth = depth;
         self.land(ends);
         Ok(())
     }
 
-    pub(super) fn exception(&self, name: &Name) -> Checked<Exception> {
+    pub(super) fn exception(&self, name: &Identifier) -> Checked<Exception> {
         match self.scopes.find(&name.text) {
             Some(Symbol::Exception(exception)) => Ok(exception),
             Some(_) => Err(misused(name, "is not an exception")),
@@ -53,48 +56,54 @@ impl Compiler<'_> {
     fn declaration(&mut self, Declaration { name, kind }: &Declaration) -> Checked<()> {
         self.at = name.at;
         let symbol = match kind {
-            Declared::Variable { is_constant, definition } => self.variable(name, *is_constant, definition)?,
-            Declared::Record(fields) => Symbol::Type(self.record_type(name, fields)?),
-            Declared::Collection { element, shape } => Symbol::Type(self.collection_type(name, element, shape)?),
-            Declared::Subtype(ty) => Symbol::Type(self.resolve_type(ty)?),
-            Declared::Exception => Symbol::Exception(Exception::Declared(name.at)),
-            Declared::ExceptionInit(code) => return self.number_exception(name, *code),
-            Declared::Cursor { parameters, query } => self.cursor(name, parameters, query)?,
-            Declared::Routine { parameters, returns, body } => {
+            DeclarationKind::Variable { is_constant, definition } => self.variable(name, *is_constant, definition)?,
+            DeclarationKind::Record(fields) => Symbol::Type(self.record_type(name, fields)?),
+            DeclarationKind::Collection { element, shape } => Symbol::Type(self.collection_type(name, element, shape)?),
+            DeclarationKind::Subtype(ty) => Symbol::Type(self.resolve_type(ty)?),
+            DeclarationKind::Exception => Symbol::Exception(Exception::Declared(name.at)),
+            DeclarationKind::ExceptionInit(code) => return self.number_exception(name, *code),
+            DeclarationKind::Cursor { parameters, query } => self.cursor(name, parameters, query)?,
+            DeclarationKind::Routine { parameters, returns, body } => {
                 return self.routine(name, parameters, returns.as_ref(), body.as_ref());
             }
         };
         self.scopes.declare(name, symbol)
     }
 
-    fn variable(&mut self, name: &Name, is_constant: bool, definition: &Definition) -> Checked<Symbol> {
+    fn variable(&mut self, name: &Identifier, is_constant: bool, definition: &VariableDefinition) -> Checked<Symbol> {
         let (ty, slot) = (self.resolve_type(&definition.ty)?, self.new_slot());
         let mut variable = Variable { not_null: definition.not_null, ..Variable::new(slot, ty, !is_constant) };
         let anchor = self.anchor_query(&definition.ty);
         let has_row = anchor.is_some() && matches!(variable.ty, Ty::Row);
         if let Some(query) = anchor {
             self.effect(Effect::Describe(query));
-            self.emit(if has_row { Op::Set(slot) } else { Op::Pop });
+            self.emit(if has_row { Instruction::Set(slot) } else { Instruction::Pop });
         }
         if let Some(default) = &definition.default {
             self.expression_for(default, &variable.ty)?;
-            self.emit(Op::Store(Box::new(variable.place(&name.text))));
+            self.emit(Instruction::Store(Box::new(variable.place(&name.text))));
             let known = self.known_value(default).filter(|_| is_constant);
             let known = known.and_then(|value| variable.ty.convert(value, &Formatting::DEFAULT).ok());
             variable.known = known.map(|value| self.constant(value)).transpose()?;
         } else if is_constant || definition.not_null {
-            return Err(Fault::syntax(name.at, format!("\"{}\" needs an initial value", name.text)));
+            return Err(SourceError::syntax(name.at, format!("\"{}\" needs an initial value", name.text)));
         } else if !has_row {
             self.initialize(slot, &variable.ty)?;
         }
         Ok(Symbol::Variable(variable))
     }
 
-    fn number_exception(&mut self, name: &Name, code: i64) -> Checked<()> {
+    fn number_exception(&mut self, name: &Identifier, code: i64) -> Checked<()> {
         let number = match code {
             100 => 1403,
             -9_999_999..0 => code.unsigned_abs() as u32,
-            _ => return Err(Fault::new(name.at, Kind::InvalidParameterValue, format!("{code} is not an error code"))),
+            _ => {
+                return Err(SourceError::new(
+                    name.at,
+                    Kind::InvalidParameterValue,
+                    format!("{code} is not an error code"),
+                ));
+            }
         };
         match self.scopes.innermost(&name.text) {
             Some(Symbol::Exception(exception)) => *exception = Exception::Numbered(number),
@@ -103,17 +112,17 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn cursor(&mut self, name: &Name, parameters: &[Parameter], query: &Sql) -> Checked<Symbol> {
-        if let Some(parameter) = parameters.iter().find(|parameter| parameter.mode != Mode::In) {
+    fn cursor(&mut self, name: &Identifier, parameters: &[ParameterDeclaration], query: &Sql) -> Checked<Symbol> {
+        if let Some(parameter) = parameters.iter().find(|parameter| parameter.mode != PassingMode::In) {
             return Err(misused(&parameter.name, "is a cursor's parameter, so it must be IN"));
         }
         let slot = self.new_slot();
-        self.emit(Op::Close(slot, false));
+        self.emit(Instruction::Close(slot, false));
         let signature = self.signature(name, parameters, None)?;
         self.define(&signature, parameters, |compiler| {
             let is_for_loop = compiler.new_slot();
             let query = compiler.query(query)?;
-            compiler.emit(Op::Load(is_for_loop));
+            compiler.emit(Instruction::Load(is_for_loop));
             compiler.effect(Effect::Open(slot, query));
             Ok(())
         })?;
@@ -122,32 +131,32 @@ impl Compiler<'_> {
 
     fn signature(
         &mut self,
-        name: &Name,
-        parameters: &[Parameter],
+        name: &Identifier,
+        parameters: &[ParameterDeclaration],
         returns: Option<&TypeName>,
     ) -> Checked<Rc<Signature>> {
         if parameters.len() > MAX_FIELDS {
-            return Err(Fault { at: name.at, error: limits::exceeded("the routine", MAX_FIELDS, "parameters") });
+            return Err(SourceError { at: name.at, error: limits::exceeded("the routine", MAX_FIELDS, "parameters") });
         }
         let mut formals = Vec::new();
-        for Parameter { name, mode, no_copy, definition } in parameters {
+        for ParameterDeclaration { name, mode, no_copy, definition } in parameters {
             let (ty, has_default) = (self.resolve_unconstrained(&definition.ty)?, definition.default.is_some());
-            if has_default && *mode != Mode::In {
+            if has_default && *mode != PassingMode::In {
                 return Err(misused(name, "is an OUT parameter, so it cannot have a default"));
             }
             let is_alias =
-                *mode != Mode::In && (matches!(ty, Ty::Tree(_)) || *no_copy && matches!(ty, Ty::Collection(_)));
+                *mode != PassingMode::In && (matches!(ty, Ty::Tree(_)) || *no_copy && matches!(ty, Ty::Collection(_)));
             formals.push(Formal { name: name.text.clone(), ty, mode: *mode, has_default, is_alias });
         }
         let returns = returns.map(|ty| self.resolve_unconstrained(ty)).transpose()?;
-        self.routines.push(Routine::default());
+        self.routines.push(LocalRoutine::default());
         Ok(Rc::new(Signature { routine: self.routines.len() - 1, parameters: formals, returns }))
     }
 
     fn routine(
         &mut self,
-        name: &Name,
-        parameters: &[Parameter],
+        name: &Identifier,
+        parameters: &[ParameterDeclaration],
         returns: Option<&TypeName>,
         body: Option<&Block>,
     ) -> Checked<()> {
@@ -158,7 +167,7 @@ impl Compiler<'_> {
             }
             Some(Symbol::Routine(_)) => {
                 let message = format!("\"{}\" is declared twice, and overloading is not supported", name.text);
-                return Err(Fault::unsupported(name.at, message, "Give each routine its own name."));
+                return Err(SourceError::unsupported(name.at, message, "Give each routine its own name."));
             }
             _ => self.scopes.declare(name, Symbol::Routine(signature.clone()))?,
         }
@@ -181,11 +190,12 @@ impl Compiler<'_> {
     fn define(
         &mut self,
         signature: &Signature,
-        parameters: &[Parameter],
+        parameters: &[ParameterDeclaration],
         body: impl FnOnce(&mut Self) -> Checked<()>,
     ) -> Checked<()> {
-        let (around, at) = (self.emit(Op::Jump(0)), self.at);
-        let inner = Frame { level: self.frame.level + 1, returns: signature.returns.clone(), ..Frame::default() };
+        let (around, at) = (self.emit(Instruction::Jump(0)), self.at);
+        let inner =
+            RoutineScope { level: self.frame.level + 1, returns: signature.returns.clone(), ..RoutineScope::default() };
         let outer = std::mem::replace(&mut self.frame, inner);
         self.scoped(|compiler| {
             signature
@@ -198,27 +208,27 @@ impl Compiler<'_> {
         self.at = at;
         if signature.returns.is_some() {
             let error = Error::new(Kind::FunctionExecutedNoReturnStatement, "the function ended without a RETURN");
-            self.emit(Op::Fail(error.with_ora(6503)));
+            self.emit(Instruction::Fail(error.with_ora(6503)));
         } else {
             self.return_from_routine();
         }
-        let Frame { level, variables, .. } = std::mem::replace(&mut self.frame, outer);
-        self.routines[signature.routine] = Routine { entry: around + 1, level, variables };
+        let RoutineScope { level, variables, .. } = std::mem::replace(&mut self.frame, outer);
+        self.routines[signature.routine] = LocalRoutine { entry: around + 1, level, variables };
         self.land([around]);
         Ok(())
     }
 
-    fn parameter(&mut self, formal: &Formal, written: &Parameter) -> Checked<()> {
-        let (slot, is_given) = (Slot { is_alias: formal.is_alias, ..self.new_slot() }, self.new_slot());
-        let variable = Variable::new(slot, formal.ty.clone(), formal.mode != Mode::In);
+    fn parameter(&mut self, formal: &Formal, written: &ParameterDeclaration) -> Checked<()> {
+        let (slot, is_given) = (VariableSlot { is_alias: formal.is_alias, ..self.new_slot() }, self.new_slot());
+        let variable = Variable::new(slot, formal.ty.clone(), formal.mode != PassingMode::In);
         if let Some(default) = &written.definition.default {
-            self.emit(Op::Load(is_given));
-            self.emit(Op::IsNull);
-            let given = self.emit(Op::JumpUnless(0));
+            self.emit(Instruction::Load(is_given));
+            self.emit(Instruction::IsNull);
+            let given = self.emit(Instruction::JumpUnless(0));
             self.expression_for(default, &formal.ty)?;
-            self.emit(Op::Store(Box::new(variable.place(&formal.name))));
+            self.emit(Instruction::Store(Box::new(variable.place(&formal.name))));
             self.land([given]);
-        } else if formal.mode == Mode::Out {
+        } else if formal.mode == PassingMode::Out {
             self.initialize(slot, &formal.ty)?;
         }
         self.frame.outs.extend((variable.is_writable && !formal.is_alias).then_some(slot));
@@ -228,9 +238,9 @@ impl Compiler<'_> {
     /// A function's result is already on the stack.
     pub(super) fn return_from_routine(&mut self) {
         for slot in self.frame.outs.clone() {
-            self.emit(Op::Load(slot));
+            self.emit(Instruction::Load(slot));
         }
-        self.emit(Op::Return(usize::from(self.frame.returns.is_some()) + self.frame.outs.len()));
+        self.emit(Instruction::Return(usize::from(self.frame.returns.is_some()) + self.frame.outs.len()));
     }
 }
 

@@ -7,13 +7,13 @@ use super::calls::package_constant;
 use super::scope::Symbol;
 use super::types::{check_assignable, mismatch};
 use crate::plsql::builtins;
-use crate::plsql::data::{CollectionType, Datum, Operator, Ty, negate};
-use crate::plsql::program::{Address, Op, Slot};
+use crate::plsql::data::{BinaryOperator, CollectionType, Datum, Ty, negate};
+use crate::plsql::program::{CodeAddress, Instruction, VariableSlot};
 use crate::plsql::syntax::Checked;
-use crate::plsql::syntax::ast::{Expr, Link, Reference, Suffix, Term};
+use crate::plsql::syntax::ast::{ChainStep, Expr, Reference, Suffix, Term};
 
 /// A value that several others are compared with.
-pub type Subject = (Slot, Ty);
+pub type Comparand = (VariableSlot, Ty);
 
 impl Compiler<'_> {
     pub(super) fn expression(&mut self, expr: &Expr) -> Checked<Ty> {
@@ -23,26 +23,26 @@ impl Compiler<'_> {
                 Ok(literal_type(value))
             }
             Term::Reference(reference) => self.value_of(reference),
-            Term::Negate(operand) => self.scalar(operand).map(|_| self.yields(Op::Negate, Ty::Any)),
-            Term::Not(operand) => self.condition(operand).map(|()| self.yields(Op::Not, Ty::Bool)),
-            Term::Chain(first, links) => {
+            Term::Negate(operand) => self.scalar(operand).map(|_| self.yields(Instruction::Negate, Ty::Any)),
+            Term::Not(operand) => self.condition(operand).map(|()| self.yields(Instruction::Not, Ty::Bool)),
+            Term::Chain(first, steps) => {
                 let ty = self.expression(first)?;
-                links.iter().try_fold(ty, |ty, link| self.link(expr, ty, link))
+                steps.iter().try_fold(ty, |ty, step| self.chain_step(expr, ty, step))
             }
             Term::Case { subject, arms, otherwise } => self.case(subject.as_deref(), arms, otherwise.as_deref()),
             Term::Cast(operand, ty) => {
                 let ty = self.resolve_type(ty)?;
                 self.scalar(operand)?;
-                Ok(self.yields(Op::Convert(ty.clone()), ty))
+                Ok(self.yields(Instruction::Convert(ty.clone()), ty))
             }
             Term::Array(items) => {
                 items.iter().try_for_each(|item| self.scalar(item).map(drop))?;
-                Ok(self.yields(Op::NewCollection(CollectionType::sql_array(), items.len()), Ty::Any))
+                Ok(self.yields(Instruction::NewCollection(CollectionType::sql_array(), items.len()), Ty::Any))
             }
         }
     }
 
-    pub(super) fn yields(&mut self, op: Op, ty: Ty) -> Ty {
+    pub(super) fn yields(&mut self, op: Instruction, ty: Ty) -> Ty {
         self.emit(op);
         ty
     }
@@ -53,7 +53,7 @@ impl Compiler<'_> {
         match (&expr.kind, ty) {
             // psqlODBC writes a bound boolean into the block so.
             (Term::Literal(Datum::Text(digit)), Ty::Bool) if matches!(digit.as_str(), "0" | "1") => {
-                self.emit(Op::Convert(Ty::Bool));
+                self.emit(Instruction::Convert(Ty::Bool));
                 Ok(())
             }
             _ => check_assignable(expr.at, &given, ty),
@@ -69,81 +69,81 @@ impl Compiler<'_> {
         self.expression_for(expr, &Ty::Bool)
     }
 
-    fn link(&mut self, chain: &Expr, left: Ty, link: &Link) -> Checked<Ty> {
-        if left.depth() > 0 && !matches!(link, Link::IsNull) {
+    fn chain_step(&mut self, chain: &Expr, left: Ty, step: &ChainStep) -> Checked<Ty> {
+        if left.depth() > 0 && !matches!(step, ChainStep::IsNull) {
             return Err(mismatch(chain.at, &left, "a scalar"));
         }
-        match link {
-            Link::Binary(operator, right) => return self.binary(*operator, &left, right),
-            Link::Cast(ty) => return Ok(self.yields(Op::Cast(*ty), Ty::Any)),
-            Link::And(right) | Link::Or(right) => {
+        match step {
+            ChainStep::Binary(operator, right) => return self.binary(*operator, &left, right),
+            ChainStep::Cast(ty) => return Ok(self.yields(Instruction::Cast(*ty), Ty::Any)),
+            ChainStep::And(right) | ChainStep::Or(right) => {
                 check_assignable(chain.at, &left, &Ty::Bool)?;
-                self.logic(matches!(link, Link::Or(_)), |compiler| compiler.condition(right))?;
+                self.logic(matches!(step, ChainStep::Or(_)), |compiler| compiler.condition(right))?;
             }
-            Link::IsNull => drop(self.emit(Op::IsNull)),
-            Link::IsJson => drop(self.emit(Op::Builtin(&builtins::IS_JSON, 1))),
-            Link::Not => drop(self.emit(Op::Not)),
-            Link::Like(pattern, escape) => {
+            ChainStep::IsNull => drop(self.emit(Instruction::IsNull)),
+            ChainStep::IsJson => drop(self.emit(Instruction::Builtin(&builtins::IS_JSON, 1))),
+            ChainStep::Not => drop(self.emit(Instruction::Not)),
+            ChainStep::Like(pattern, escape) => {
                 [Some(pattern), escape.as_ref()]
                     .into_iter()
                     .flatten()
                     .try_for_each(|operand| self.scalar(operand).map(drop))?;
-                self.emit(Op::Like { has_escape: escape.is_some() });
+                self.emit(Instruction::Like { has_escape: escape.is_some() });
             }
-            Link::Between(low, high) => {
-                let subject = (self.set_aside(), left);
-                self.test(&subject, Operator::GreaterOrEqual, low)?;
-                self.logic(false, |compiler| compiler.test(&subject, Operator::LessOrEqual, high))?;
+            ChainStep::Between(low, high) => {
+                let subject = (self.store_temporary(), left);
+                self.test(&subject, BinaryOperator::GreaterOrEqual, low)?;
+                self.logic(false, |compiler| compiler.test(&subject, BinaryOperator::LessOrEqual, high))?;
             }
-            Link::In(items) => {
-                let subject = (self.set_aside(), left);
+            ChainStep::In(items) => {
+                let subject = (self.store_temporary(), left);
                 self.push(Datum::Bool(false));
                 for item in items {
-                    self.logic(true, |compiler| compiler.test(&subject, Operator::Equal, item))?;
+                    self.logic(true, |compiler| compiler.test(&subject, BinaryOperator::Equal, item))?;
                 }
             }
         }
         Ok(Ty::Bool)
     }
 
-    fn binary(&mut self, operator: Operator, left: &Ty, right: &Expr) -> Checked<Ty> {
+    fn binary(&mut self, operator: BinaryOperator, left: &Ty, right: &Expr) -> Checked<Ty> {
         let right = self.scalar(right)?;
         if operator.is_comparison() && [left, &right].iter().all(|ty| matches!(ty, Ty::Text { padded: true, .. })) {
-            self.emit(Op::Unpad);
+            self.emit(Instruction::Unpad);
         }
         let result = match operator {
-            Operator::Concatenate => Ty::TEXT,
+            BinaryOperator::Concatenate => Ty::TEXT,
             _ if operator.is_comparison() => Ty::Bool,
             _ => Ty::Any,
         };
-        Ok(self.yields(Op::Binary(operator), result))
+        Ok(self.yields(Instruction::Binary(operator), result))
     }
 
     /// AND or OR, whose right side is skipped if the left has the deciding value.
     fn logic(&mut self, deciding: bool, right: impl FnOnce(&mut Self) -> Checked<()>) -> Checked<()> {
-        let decided = self.emit(Op::JumpIfKept(deciding, 0));
+        let decided = self.emit(Instruction::JumpIfKept(deciding, 0));
         right(self)?;
-        self.emit(Op::Logic(deciding));
+        self.emit(Instruction::Logic(deciding));
         self.land([decided]);
         Ok(())
     }
 
-    fn test(&mut self, (slot, ty): &Subject, operator: Operator, other: &Expr) -> Checked<()> {
-        self.emit(Op::Load(*slot));
+    fn test(&mut self, (slot, ty): &Comparand, operator: BinaryOperator, other: &Expr) -> Checked<()> {
+        self.emit(Instruction::Load(*slot));
         self.binary(operator, ty, other).map(drop)
     }
 
-    pub(super) fn subject(&mut self, subject: Option<&Expr>) -> Checked<Option<Subject>> {
-        subject.map(|subject| self.scalar(subject).map(|ty| (self.set_aside(), ty))).transpose()
+    pub(super) fn subject(&mut self, subject: Option<&Expr>) -> Checked<Option<Comparand>> {
+        subject.map(|subject| self.scalar(subject).map(|ty| (self.store_temporary(), ty))).transpose()
     }
 
     /// Tests a condition or a WHEN, and returns the jump that is taken if it does not hold.
-    pub(super) fn arm(&mut self, subject: Option<&Subject>, test: &Expr) -> Checked<Address> {
+    pub(super) fn arm(&mut self, subject: Option<&Comparand>, test: &Expr) -> Checked<CodeAddress> {
         match subject {
-            Some(subject) => self.test(subject, Operator::Equal, test)?,
+            Some(subject) => self.test(subject, BinaryOperator::Equal, test)?,
             None => self.condition(test)?,
         }
-        Ok(self.emit(Op::JumpUnless(0)))
+        Ok(self.emit(Instruction::JumpUnless(0)))
     }
 
     fn case(&mut self, subject: Option<&Expr>, arms: &[(Expr, Expr)], otherwise: Option<&Expr>) -> Checked<Ty> {
@@ -158,13 +158,13 @@ impl Compiler<'_> {
         &mut self,
         arms: impl Iterator<Item = (&'e Expr, &'e Expr)>,
         otherwise: Option<&Expr>,
-        mut test: impl FnMut(&mut Self, &Expr) -> Checked<Address>,
+        mut test: impl FnMut(&mut Self, &Expr) -> Checked<CodeAddress>,
     ) -> Checked<Ty> {
         let mut ends = Vec::new();
         for (tested, result) in arms {
             let next = test(self, tested)?;
             self.expression(result)?;
-            ends.push(self.emit(Op::Jump(0)));
+            ends.push(self.emit(Instruction::Jump(0)));
             self.land([next]);
         }
         match otherwise {
@@ -177,15 +177,15 @@ impl Compiler<'_> {
 
     pub(super) fn decode(&mut self, subject: &Expr, rest: &[&Expr]) -> Checked<Ty> {
         self.scalar(subject)?;
-        let (slot, (pairs, otherwise)) = (self.set_aside(), rest.as_chunks::<2>());
+        let (slot, (pairs, otherwise)) = (self.store_temporary(), rest.as_chunks::<2>());
         self.select(
             pairs.iter().map(|[search, result]| (*search, *result)),
             otherwise.first().copied(),
             |compiler, search| {
-                compiler.emit(Op::Load(slot));
+                compiler.emit(Instruction::Load(slot));
                 compiler.scalar(search)?;
-                compiler.emit(Op::Same);
-                Ok(compiler.emit(Op::JumpUnless(0)))
+                compiler.emit(Instruction::Same);
+                Ok(compiler.emit(Instruction::JumpUnless(0)))
             },
         )
     }
@@ -194,7 +194,7 @@ impl Compiler<'_> {
         let mut found = Vec::new();
         for option in options {
             self.expression(option)?;
-            found.push(self.emit(Op::JumpIfValue(0)));
+            found.push(self.emit(Instruction::JumpIfValue(0)));
         }
         self.push(Datum::Null);
         self.land(found);

@@ -5,22 +5,24 @@ use super::calls::missing_argument;
 use super::members::in_order;
 use super::scope::{Formal, Signature};
 use crate::plsql::data::{Datum, Ty};
-use crate::plsql::program::{Op, Place, Slot};
+use crate::plsql::program::{Instruction, Place, VariableSlot};
 use crate::plsql::syntax::Checked;
-use crate::plsql::syntax::ast::{Argument, Expr, Mode, Name};
+use crate::plsql::syntax::ast::{Argument, Expr, Identifier, PassingMode};
 
 impl Compiler<'_> {
     /// `extra` goes to the first variable after the parameters.
     pub(super) fn call_local(
         &mut self,
-        name: &Name,
+        name: &Identifier,
         signature: &Signature,
         arguments: &[Argument],
         extra: Option<Datum>,
     ) -> Checked<Option<Ty>> {
         let passed = pair_arguments(name, signature, arguments)?;
         let (mut places, mut stand_ins, mut aliased) = (Vec::new(), Vec::new(), Vec::new());
-        for (_, formal, value) in passed.iter().filter(|(_, formal, _)| formal.mode != Mode::In && !formal.is_alias) {
+        for (_, formal, value) in
+            passed.iter().filter(|(_, formal, _)| formal.mode != PassingMode::In && !formal.is_alias)
+        {
             places.push(self.out_argument(value, Some(&formal.ty))?);
         }
         for (position, formal, value) in passed.iter().filter(|(_, formal, _)| formal.is_alias) {
@@ -29,11 +31,11 @@ impl Compiler<'_> {
         // The subscripts of all the places are now on the stack, and the arguments go above them.
         let mut indexes = Vec::new();
         for (position, slot) in aliased {
-            self.emit(Op::Locate(slot));
+            self.emit(Instruction::Locate(slot));
             indexes.push(2 * position);
         }
         for (position, formal, value) in
-            passed.into_iter().filter(|(_, formal, _)| formal.mode != Mode::Out && !formal.is_alias)
+            passed.into_iter().filter(|(_, formal, _)| formal.mode != PassingMode::Out && !formal.is_alias)
         {
             self.converted(value, &formal.ty)?;
             indexes.push(2 * position);
@@ -46,19 +48,19 @@ impl Compiler<'_> {
             self.push(extra);
             indexes.push(2 * signature.parameters.len());
         }
-        self.emit(Op::Call { routine: signature.routine, given: indexes.into() });
+        self.emit(Instruction::Call { routine: signature.routine, given: indexes.into() });
         for stand_in in stand_ins {
-            self.emit(Op::Load(stand_in));
+            self.emit(Instruction::Load(stand_in));
         }
         if !places.is_empty() {
-            self.emit(Op::Receive { places: places.into(), keeps_result: signature.returns.is_some() });
+            self.emit(Instruction::Receive { places: places.into(), keeps_result: signature.returns.is_some() });
         }
         Ok(signature.returns.clone())
     }
 
     pub(super) fn converted(&mut self, value: &Expr, ty: &Ty) -> Checked<()> {
         self.expression_for(value, ty)?;
-        self.emit(Op::Convert(ty.clone()));
+        self.emit(Instruction::Convert(ty.clone()));
         Ok(())
     }
 
@@ -68,14 +70,14 @@ impl Compiler<'_> {
         formal: &Formal,
         value: &Expr,
         places: &mut Vec<Place>,
-        stand_ins: &mut Vec<Slot>,
-    ) -> Checked<Slot> {
+        stand_ins: &mut Vec<VariableSlot>,
+    ) -> Checked<VariableSlot> {
         let place = self.out_argument(value, Some(&formal.ty))?;
         if place.path.is_empty() && place.ty.name() == formal.ty.name() {
             return Ok(place.slot);
         }
         self.converted(value, &formal.ty)?;
-        let stand_in = self.set_aside();
+        let stand_in = self.store_temporary();
         places.push(place);
         stand_ins.push(stand_in);
         Ok(stand_in)
@@ -84,7 +86,7 @@ impl Compiler<'_> {
 
 /// The parameters that were given an argument, in their own order.
 fn pair_arguments<'a>(
-    name: &Name,
+    name: &Identifier,
     signature: &'a Signature,
     arguments: &'a [Argument],
 ) -> Checked<Vec<(usize, &'a Formal, &'a Expr)>> {

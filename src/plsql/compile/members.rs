@@ -4,29 +4,34 @@ use super::Compiler;
 use super::calls::{match_arguments, missing_argument};
 use super::scope::misused;
 use super::types::mismatch;
-use crate::plsql::builtins::{Builtin, Member, Procedure};
+use crate::plsql::builtins::{Builtin, BuiltinProcedure, Member};
 use crate::plsql::data::{Datum, Ty};
 use crate::plsql::limits::MAX_VALUE_BYTES;
-use crate::plsql::program::{Op, Place};
+use crate::plsql::program::{Instruction, Place};
 use crate::plsql::syntax::Checked;
-use crate::plsql::syntax::ast::{Argument, Expr, Name};
+use crate::plsql::syntax::ast::{Argument, Expr, Identifier};
 
 impl Compiler<'_> {
     /// The object is on the stack.
-    pub(super) fn member_function(&mut self, name: &Name, member: &'static Member, given: &[Argument]) -> Checked<Ty> {
+    pub(super) fn member_function(
+        &mut self,
+        name: &Identifier,
+        member: &'static Member,
+        given: &[Argument],
+    ) -> Checked<Ty> {
         let Member::Function(builtin, parameters) = member else {
             return Err(misused(name, "is a procedure, so it has no value"));
         };
         self.operands(&in_order(name, parameters, parameters.len(), given)?)?;
-        Ok(self.yields(Op::Builtin(builtin, 1 + parameters.len()), (builtin.returns)()))
+        Ok(self.yields(Instruction::Builtin(builtin, 1 + parameters.len()), (builtin.returns)()))
     }
 
     /// The subscripts of the object's place are on the stack.
     pub(super) fn member_procedure(
         &mut self,
-        name: &Name,
+        name: &Identifier,
         place: Place,
-        procedure: &'static Procedure,
+        procedure: &'static BuiltinProcedure,
         given: &[Argument],
     ) -> Checked<()> {
         self.change(place, procedure, &in_order(name, procedure.parameters, procedure.required, given)?)
@@ -35,7 +40,7 @@ impl Compiler<'_> {
     /// `object` emits the object, which must come after the subscripts of the OUT argument.
     pub(super) fn member_output(
         &mut self,
-        name: &Name,
+        name: &Identifier,
         (builtin, parameter): (&'static Builtin, &str),
         given: &[Argument],
         object: impl FnOnce(&mut Self) -> Checked<Ty>,
@@ -45,15 +50,15 @@ impl Compiler<'_> {
         };
         let place = self.out_argument(target, Some(&Ty::TEXT))?;
         object(self)?;
-        self.emit(Op::Builtin(builtin, 1));
-        self.emit(Op::Store(Box::new(place)));
+        self.emit(Instruction::Builtin(builtin, 1));
+        self.emit(Instruction::Store(Box::new(place)));
         Ok(())
     }
 
     pub(super) fn lob_procedure(
         &mut self,
-        name: &Name,
-        procedure: &'static Procedure,
+        name: &Identifier,
+        procedure: &'static BuiltinProcedure,
         given: &[Argument],
     ) -> Checked<()> {
         let [Some(lob), ref others @ ..] = in_order(name, procedure.parameters, procedure.required, given)?[..] else {
@@ -67,9 +72,9 @@ impl Compiler<'_> {
         }
     }
 
-    fn change(&mut self, place: Place, procedure: &'static Procedure, values: &[Option<&Expr>]) -> Checked<()> {
+    fn change(&mut self, place: Place, procedure: &'static BuiltinProcedure, values: &[Option<&Expr>]) -> Checked<()> {
         self.operands(values)?;
-        self.emit(Op::Change(Box::new(place), procedure, values.len()));
+        self.emit(Instruction::Change(Box::new(place), procedure, values.len()));
         Ok(())
     }
 
@@ -86,7 +91,7 @@ impl Compiler<'_> {
 
 /// The argument for each parameter. The first `required` must have one.
 pub fn in_order<'a>(
-    name: &Name,
+    name: &Identifier,
     parameters: &[&str],
     required: usize,
     given: &'a [Argument],

@@ -18,9 +18,9 @@ use pgaq_values::Result;
 use super::data::objects::Importer;
 use super::data::{Datum, Ty};
 use super::limits::{self, MAX_CONSTANT_BYTES, MAX_OPERATIONS};
-use super::program::{Address, Effect, Handlers, Op, Program, Routine, Site, Slot};
+use super::program::{CodeAddress, Effect, Handlers, Instruction, LocalRoutine, Program, Site, VariableSlot};
 use super::syntax::tokens::{Spanned, tokenize};
-use super::syntax::{Checked, Fault, Offset, Parser, without_do};
+use super::syntax::{Checked, Offset, Parser, SourceError, without_do};
 use scope::Scopes;
 pub use stored_types::{TypeChange, compile_type_statement};
 
@@ -37,7 +37,7 @@ fn compile_block(text: &str, engine: &Engine) -> Checked<Program> {
         tokens: &tokens.list,
         code: Vec::new(),
         sites: Vec::new(),
-        routines: vec![Routine::default()],
+        routines: vec![LocalRoutine::default()],
         handlers: Vec::new(),
         assigns_binds: false,
         constant_bytes: 0,
@@ -45,11 +45,11 @@ fn compile_block(text: &str, engine: &Engine) -> Checked<Program> {
         engine,
         catalog_version: None,
         importer: Importer::default(),
-        frame: Frame { variables: tokens.binds, ..Frame::default() },
+        frame: RoutineScope { variables: tokens.binds, ..RoutineScope::default() },
         at: 0,
     };
     compiler.block(&block)?;
-    compiler.emit(Op::Return(0));
+    compiler.emit(Instruction::Return(0));
     let Compiler { code, sites, mut routines, handlers, assigns_binds, constant_bytes, catalog_version, frame, .. } =
         compiler;
     routines[0].variables = frame.variables;
@@ -69,9 +69,9 @@ fn compile_block(text: &str, engine: &Engine) -> Checked<Program> {
 struct Compiler<'a> {
     text: &'a str,
     tokens: &'a [Spanned],
-    code: Vec<Op>,
+    code: Vec<Instruction>,
     sites: Vec<Site>,
-    routines: Vec<Routine>,
+    routines: Vec<LocalRoutine>,
     handlers: Vec<Handlers>,
     assigns_binds: bool,
     constant_bytes: usize,
@@ -80,18 +80,18 @@ struct Compiler<'a> {
     engine: &'a Engine,
     catalog_version: Option<u64>,
     importer: Importer,
-    frame: Frame,
+    frame: RoutineScope,
     /// The statement that is being compiled.
     at: Offset,
 }
 
 /// The routine that is being compiled.
 #[derive(Default)]
-struct Frame {
+struct RoutineScope {
     level: usize,
     variables: usize,
     returns: Option<Ty>,
-    outs: Vec<Slot>,
+    outs: Vec<VariableSlot>,
     /// The EXCEPTION section that guards the code now being emitted.
     handlers: Option<u32>,
     /// How many handlers that code lies within.
@@ -102,8 +102,8 @@ struct Frame {
 struct Loop {
     label: Option<String>,
     handler_depth: usize,
-    exits: Vec<Address>,
-    continues: Vec<Address>,
+    exits: Vec<CodeAddress>,
+    continues: Vec<CodeAddress>,
 }
 
 impl Compiler<'_> {
@@ -113,55 +113,58 @@ impl Compiler<'_> {
         self.engine
     }
 
-    fn emit(&mut self, op: Op) -> Address {
+    fn emit(&mut self, op: Instruction) -> CodeAddress {
         self.code.push(op);
         self.sites.push(Site { at: self.at, handlers: self.frame.handlers });
         self.code.len() - 1
     }
 
     fn effect(&mut self, effect: Effect) {
-        self.emit(Op::Effect(Box::new(effect)));
+        self.emit(Instruction::Effect(Box::new(effect)));
     }
 
     fn push(&mut self, value: Datum) {
-        self.emit(Op::Push(value));
+        self.emit(Instruction::Push(value));
     }
 
-    fn discard_from(&mut self, start: Address) {
+    fn discard_from(&mut self, start: CodeAddress) {
         self.code.truncate(start);
         self.sites.truncate(start);
     }
 
-    /// Points jumps that were emitted earlier at the next operation.
-    fn land(&mut self, jumps: impl IntoIterator<Item = Address>) {
+    /// Points jumps that were emitted earlier at the next instruction.
+    fn land(&mut self, jumps: impl IntoIterator<Item = CodeAddress>) {
         let here = self.code.len();
         for jump in jumps {
-            if let Op::Jump(target)
-            | Op::JumpUnless(target)
-            | Op::JumpIfKept(_, target)
-            | Op::JumpIfValue(target)
-            | Op::StartRange { empty: target, .. } = &mut self.code[jump]
+            if let Instruction::Jump(target)
+            | Instruction::JumpUnless(target)
+            | Instruction::JumpIfKept(_, target)
+            | Instruction::JumpIfValue(target)
+            | Instruction::StartRange { empty: target, .. } = &mut self.code[jump]
             {
                 *target = here;
             }
         }
     }
 
-    fn new_slot(&mut self) -> Slot {
+    fn new_slot(&mut self) -> VariableSlot {
         self.frame.variables += 1;
-        Slot { level: self.frame.level as u32, index: self.frame.variables as u32 - 1, is_alias: false }
+        VariableSlot { level: self.frame.level as u32, index: self.frame.variables as u32 - 1, is_alias: false }
     }
 
     /// Moves the top of the stack to a new variable, to be used several times.
-    fn set_aside(&mut self) -> Slot {
+    fn store_temporary(&mut self) -> VariableSlot {
         let slot = self.new_slot();
-        self.emit(Op::Set(slot));
+        self.emit(Instruction::Set(slot));
         slot
     }
 
     fn check_size(&self, at: Offset) -> Checked<()> {
         if self.code.len() > MAX_OPERATIONS {
-            return Err(Fault { at, error: limits::exceeded("the compiled block", MAX_OPERATIONS, "operations") });
+            return Err(SourceError {
+                at,
+                error: limits::exceeded("the compiled block", MAX_OPERATIONS, "operations"),
+            });
         }
         Ok(())
     }
@@ -170,7 +173,7 @@ impl Compiler<'_> {
     fn constant(&mut self, value: Datum) -> Checked<Datum> {
         self.constant_bytes = self.constant_bytes.saturating_add(value.weight());
         if self.constant_bytes > MAX_CONSTANT_BYTES {
-            return Err(Fault {
+            return Err(SourceError {
                 at: self.at,
                 error: limits::exceeded("what the block declares", MAX_CONSTANT_BYTES, "bytes"),
             });
@@ -178,10 +181,10 @@ impl Compiler<'_> {
         Ok(value)
     }
 
-    fn initialize(&mut self, slot: Slot, ty: &Ty) -> Checked<()> {
+    fn initialize(&mut self, slot: VariableSlot, ty: &Ty) -> Checked<()> {
         let initial = self.constant(ty.initial())?;
         self.push(initial);
-        self.emit(Op::Set(slot));
+        self.emit(Instruction::Set(slot));
         Ok(())
     }
 

@@ -4,13 +4,13 @@ use super::Compiler;
 use super::scope::{Symbol, Variable, bind_index, misused, undeclared};
 use crate::plsql::builtins::{Member, find_member};
 use crate::plsql::data::{Method, Ty, jms};
-use crate::plsql::program::{Op, Place, Slot, Step};
-use crate::plsql::syntax::ast::{Argument, Name, Reference, Suffix};
-use crate::plsql::syntax::{Checked, Fault};
+use crate::plsql::program::{Instruction, PathStep, Place, VariableSlot};
+use crate::plsql::syntax::ast::{Argument, Identifier, Reference, Suffix};
+use crate::plsql::syntax::{Checked, SourceError};
 
 /// How far the fields and subscripts of a reference lead. The subscripts have been emitted.
 struct Path<'a> {
-    steps: Vec<Step>,
+    steps: Vec<PathStep>,
     ty: Ty,
     /// A method, with whatever follows it.
     rest: &'a [Suffix],
@@ -18,7 +18,7 @@ struct Path<'a> {
 
 /// The call of an object's method, and the suffixes that apply to its result.
 struct MemberCall<'a> {
-    name: &'a Name,
+    name: &'a Identifier,
     member: &'static Member,
     arguments: &'a [Argument],
     rest: &'a [Suffix],
@@ -37,18 +37,23 @@ impl Compiler<'_> {
     }
 
     /// Without a slot, it reads from the value on top of the stack.
-    fn read(&mut self, head: &Name, mut slot: Option<Slot>, ty: Ty, suffixes: &[Suffix]) -> Checked<Ty> {
+    fn read(&mut self, head: &Identifier, mut slot: Option<VariableSlot>, ty: Ty, suffixes: &[Suffix]) -> Checked<Ty> {
         let mut path = self.path(head, ty, suffixes)?;
         while let Some(MemberCall { name, member, arguments, rest }) = member_call(&path.ty, path.rest) {
             let object = self.follow(head, slot.take(), Path { rest: &[], ..path })?;
-            self.emit(Op::Convert(object));
+            self.emit(Instruction::Convert(object));
             let result = self.member_function(name, member, arguments)?;
             path = self.path(head, result, rest)?;
         }
         self.follow(head, slot, path)
     }
 
-    fn follow(&mut self, head: &Name, slot: Option<Slot>, Path { steps, mut ty, rest }: Path<'_>) -> Checked<Ty> {
+    fn follow(
+        &mut self,
+        head: &Identifier,
+        slot: Option<VariableSlot>,
+        Path { steps, mut ty, rest }: Path<'_>,
+    ) -> Checked<Ty> {
         let mut method = None;
         if !rest.is_empty() {
             let (found, arguments) = self.method(head, &ty, rest, false)?;
@@ -56,13 +61,13 @@ impl Compiler<'_> {
         }
         match (slot, steps.is_empty() && method.is_none()) {
             (None, true) => {}
-            (Some(slot), true) => drop(self.emit(Op::Load(slot))),
-            (_, false) => drop(self.emit(Op::Read { slot, path: steps.into(), method })),
+            (Some(slot), true) => drop(self.emit(Instruction::Load(slot))),
+            (_, false) => drop(self.emit(Instruction::Read { slot, path: steps.into(), method })),
         }
         Ok(ty)
     }
 
-    fn path<'r>(&mut self, head: &Name, mut ty: Ty, mut rest: &'r [Suffix]) -> Checked<Path<'r>> {
+    fn path<'r>(&mut self, head: &Identifier, mut ty: Ty, mut rest: &'r [Suffix]) -> Checked<Path<'r>> {
         // What lies in a row's column shows only when the block runs.
         let (mut steps, mut is_in_row) = (Vec::new(), false);
         while let Some((suffix, after)) = rest.split_first() {
@@ -72,39 +77,45 @@ impl Compiler<'_> {
                     ty = Ty::Record(jms::MESSAGE.clone());
                     break;
                 }
-                (_, Suffix::Member(name)) if is_in_row => (Step::Column(name.text.clone()), Ty::Any),
+                (_, Suffix::Member(name)) if is_in_row => (PathStep::Column(name.text.clone()), Ty::Any),
                 (_, Suffix::Arguments(arguments)) if is_in_row => (self.subscript(head, arguments)?, Ty::Any),
                 (Ty::Record(record), Suffix::Member(name)) => {
-                    let index = record.position(&name.text).map_err(|error| Fault { at: name.at, error })?;
-                    (Step::Field(index), record.fields[index].ty.clone())
+                    let index = record.position(&name.text).map_err(|error| SourceError { at: name.at, error })?;
+                    (PathStep::Field(index), record.fields[index].ty.clone())
                 }
-                (Ty::Row, Suffix::Member(name)) => (Step::Column(name.text.clone()), Ty::Any),
+                (Ty::Row, Suffix::Member(name)) => (PathStep::Column(name.text.clone()), Ty::Any),
                 (Ty::Collection(collection), Suffix::Arguments(arguments)) => {
                     (self.subscript(head, arguments)?, collection.element.clone())
                 }
                 (Ty::Collection(_), Suffix::Member(_)) => break,
                 (Ty::Tree(node), Suffix::Member(name)) => {
                     let message = format!("{} has no method \"{}\" here", node.name(), name.text);
-                    return Err(Fault::unsupported(name.at, message, "docs/payloads.md lists its methods."));
+                    return Err(SourceError::unsupported(name.at, message, "docs/payloads.md lists its methods."));
                 }
                 (_, Suffix::Member(name)) => return Err(misused(name, &format!("is not a field of {}", ty.name()))),
                 (_, Suffix::Arguments(_)) => return Err(misused(head, "is neither a collection nor a function")),
                 (_, Suffix::Attribute(_)) => return Err(misused(head, "is not a cursor")),
             };
-            is_in_row |= matches!(step, Step::Column(_));
+            is_in_row |= matches!(step, PathStep::Column(_));
             steps.push(step);
             (ty, rest) = (inner, after);
         }
         Ok(Path { steps, ty, rest })
     }
 
-    fn subscript(&mut self, head: &Name, arguments: &[Argument]) -> Checked<Step> {
+    fn subscript(&mut self, head: &Identifier, arguments: &[Argument]) -> Checked<PathStep> {
         let [Argument { name: None, value }] = arguments else { return Err(misused(head, "takes one subscript")) };
-        self.scalar(value).map(|_| Step::Element)
+        self.scalar(value).map(|_| PathStep::Element)
     }
 
     /// Emits a method's arguments, and returns how many there are.
-    fn method(&mut self, head: &Name, ty: &Ty, suffixes: &[Suffix], as_procedure: bool) -> Checked<(Method, usize)> {
+    fn method(
+        &mut self,
+        head: &Identifier,
+        ty: &Ty,
+        suffixes: &[Suffix],
+        as_procedure: bool,
+    ) -> Checked<(Method, usize)> {
         let (name, arguments) = match suffixes {
             [Suffix::Member(name)] => (name, &[][..]),
             [Suffix::Member(name), Suffix::Arguments(arguments)] => (name, &arguments[..]),
@@ -112,7 +123,7 @@ impl Compiler<'_> {
         };
         let (method, least, most) =
             Method::find(&name.text).ok_or_else(|| misused(name, "is not a collection's method"))?;
-        let is_indexed = matches!(ty, Ty::Collection(collection) if collection.shape.is_indexed());
+        let is_indexed = matches!(ty, Ty::Collection(collection) if collection.kind.is_indexed());
         if method.is_procedure() != as_procedure {
             return Err(misused(
                 name,
@@ -128,7 +139,7 @@ impl Compiler<'_> {
         Ok((method, arguments.len()))
     }
 
-    fn writable(&mut self, name: &Name) -> Checked<Variable> {
+    fn writable(&mut self, name: &Identifier) -> Checked<Variable> {
         self.assigns_binds |= bind_index(&name.text).is_some();
         match self.scopes.find(&name.text) {
             Some(Symbol::Variable(variable)) if variable.is_writable => Ok(variable),
@@ -158,7 +169,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn method_statement(&mut self, head: &Name, variable: Variable, suffixes: &[Suffix]) -> Checked<()> {
+    fn method_statement(&mut self, head: &Identifier, variable: Variable, suffixes: &[Suffix]) -> Checked<()> {
         let start = self.code.len();
         let Path { steps, ty, rest } = self.path(head, variable.ty.clone(), suffixes)?;
         let place = Place { path: steps, ..variable.place(&head.text) };
@@ -168,7 +179,7 @@ impl Compiler<'_> {
                 let object = &suffixes[..suffixes.len() - rest.len()];
                 let object = |compiler: &mut Self| {
                     compiler.read(head, Some(variable.slot), variable.ty, object)?;
-                    Ok(compiler.yields(Op::Convert(ty.clone()), ty))
+                    Ok(compiler.yields(Instruction::Convert(ty.clone()), ty))
                 };
                 self.member_output(name, (builtin, parameter), arguments, object)
             }
@@ -180,7 +191,7 @@ impl Compiler<'_> {
             None => {
                 self.writable(head)?;
                 let (method, arguments) = self.method(head, &ty, rest, true)?;
-                self.emit(Op::Modify(Box::new(place), method, arguments));
+                self.emit(Instruction::Modify(Box::new(place), method, arguments));
                 Ok(())
             }
         }

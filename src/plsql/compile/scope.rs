@@ -6,9 +6,9 @@ use std::rc::Rc;
 use pgaq_values::Kind;
 
 use crate::plsql::data::{Datum, Ty};
-use crate::plsql::program::{Exception, Place, Slot};
-use crate::plsql::syntax::ast::{BIND_PREFIX, Mode, Name};
-use crate::plsql::syntax::{Checked, Fault};
+use crate::plsql::program::{Exception, Place, VariableSlot};
+use crate::plsql::syntax::ast::{BIND_PREFIX, Identifier, PassingMode};
+use crate::plsql::syntax::{Checked, SourceError};
 
 #[derive(Clone)]
 pub enum Symbol {
@@ -17,12 +17,12 @@ pub enum Symbol {
     Exception(Exception),
     Routine(Rc<Signature>),
     /// The routine opens the cursor.
-    Cursor(Slot, Rc<Signature>),
+    Cursor(VariableSlot, Rc<Signature>),
 }
 
 #[derive(Clone)]
 pub struct Variable {
-    pub slot: Slot,
+    pub slot: VariableSlot,
     pub ty: Ty,
     pub not_null: bool,
     pub is_writable: bool,
@@ -40,14 +40,14 @@ pub struct Signature {
 pub struct Formal {
     pub name: String,
     pub ty: Ty,
-    pub mode: Mode,
+    pub mode: PassingMode,
     pub has_default: bool,
     /// A NOCOPY collection or a JSON tree, which the routine changes where it is.
     pub is_alias: bool,
 }
 
 impl Variable {
-    pub fn new(slot: Slot, ty: Ty, is_writable: bool) -> Variable {
+    pub fn new(slot: VariableSlot, ty: Ty, is_writable: bool) -> Variable {
         Variable { slot, ty, not_null: false, is_writable, known: None }
     }
 
@@ -74,9 +74,13 @@ impl Scopes {
         }
     }
 
-    pub fn declare(&mut self, name: &Name, symbol: Symbol) -> Checked<()> {
+    pub fn declare(&mut self, name: &Identifier, symbol: Symbol) -> Checked<()> {
         if self.innermost(&name.text).is_some() {
-            return Err(Fault::new(name.at, Kind::DuplicateObject, format!("\"{}\" is declared twice", name.text)));
+            return Err(SourceError::new(
+                name.at,
+                Kind::DuplicateObject,
+                format!("\"{}\" is declared twice", name.text),
+            ));
         }
         self.meanings.entry(name.text.clone()).or_default().push((self.declared.len(), symbol));
         self.declared.last_mut().into_iter().for_each(|names| names.push(name.text.clone()));
@@ -92,7 +96,7 @@ impl Scopes {
     pub fn find(&self, name: &str) -> Option<Symbol> {
         if let Some(index) = bind_index(name) {
             return Some(Symbol::Variable(Variable::new(
-                Slot { level: 0, index: index as u32, is_alias: false },
+                VariableSlot { level: 0, index: index as u32, is_alias: false },
                 Ty::Any,
                 true,
             )));
@@ -105,10 +109,10 @@ pub fn bind_index(name: &str) -> Option<usize> {
     name.strip_prefix(BIND_PREFIX)?.parse::<usize>().ok()?.checked_sub(1)
 }
 
-pub fn undeclared(name: &Name) -> Fault {
-    Fault::new(name.at, Kind::UndefinedObject, format!("\"{}\" is not declared", name.text))
+pub fn undeclared(name: &Identifier) -> SourceError {
+    SourceError::new(name.at, Kind::UndefinedObject, format!("\"{}\" is not declared", name.text))
 }
 
-pub fn misused(name: &Name, how: &str) -> Fault {
-    Fault::new(name.at, Kind::WrongObjectType, format!("\"{}\" {how}", name.text))
+pub fn misused(name: &Identifier, how: &str) -> SourceError {
+    SourceError::new(name.at, Kind::WrongObjectType, format!("\"{}\" {how}", name.text))
 }

@@ -11,9 +11,9 @@ use super::Compiler;
 use super::scope::{Signature, Symbol, misused, undeclared};
 use super::types::mismatch;
 use crate::plsql::data::{Datum, Ty};
-use crate::plsql::program::{Effect, Fragment, Input, Op, Query, Slot, TargetForm, Targets};
-use crate::plsql::syntax::ast::{self, Expr, Mode, Name, Reference, Sql, Suffix};
-use crate::plsql::syntax::tokens::Token;
+use crate::plsql::program::{Effect, Fragment, Instruction, Query, TargetForm, Targets, ValueSource, VariableSlot};
+use crate::plsql::syntax::ast::{self, Expr, Identifier, PassingMode, Reference, Sql, Suffix};
+use crate::plsql::syntax::tokens::BlockToken;
 use crate::plsql::syntax::{Checked, Parser};
 
 /// The words after which a name is a value, and not an alias, a type or a table.
@@ -27,7 +27,7 @@ const CLOCKS: &[&str] = &["sysdate", "systimestamp"];
 
 /// One level of parentheses.
 #[derive(Clone, Copy, Default)]
-struct Level {
+struct ParenthesisLevel {
     has_select: bool,
     in_from: bool,
     in_order_by: bool,
@@ -39,7 +39,7 @@ struct Level {
 
 /// What a token is to the block.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum TokenRole {
     Relation,
     Value,
     Alias,
@@ -47,9 +47,9 @@ enum Role {
 }
 
 #[derive(Default)]
-struct Reading {
-    level: Level,
-    outer: Vec<Level>,
+struct SqlScan {
+    level: ParenthesisLevel,
+    outer: Vec<ParenthesisLevel>,
     fragments: Vec<Fragment>,
     relations: Vec<Range<usize>>,
     /// Within `user_data.a.b`, where a name may be a JSON key, which minds letter case.
@@ -58,7 +58,7 @@ struct Reading {
 }
 
 impl Compiler<'_> {
-    pub(super) fn find_cursor(&self, name: &Name) -> Checked<(Slot, Rc<Signature>)> {
+    pub(super) fn find_cursor(&self, name: &Identifier) -> Checked<(VariableSlot, Rc<Signature>)> {
         match self.scopes.find(&name.text) {
             Some(Symbol::Cursor(slot, signature)) => Ok((slot, signature)),
             Some(_) => Err(misused(name, "is not a cursor")),
@@ -66,7 +66,11 @@ impl Compiler<'_> {
         }
     }
 
-    pub(super) fn open(&mut self, Reference { head, suffixes }: &Reference, is_for_loop: bool) -> Checked<Slot> {
+    pub(super) fn open(
+        &mut self,
+        Reference { head, suffixes }: &Reference,
+        is_for_loop: bool,
+    ) -> Checked<VariableSlot> {
         let (slot, signature) = self.find_cursor(head)?;
         let arguments = match &suffixes[..] {
             [] => &[][..],
@@ -77,14 +81,14 @@ impl Compiler<'_> {
         Ok(slot)
     }
 
-    pub(super) fn fetch(&mut self, cursor: &Name, into: &ast::Targets, limit: Option<&Expr>) -> Checked<()> {
+    pub(super) fn fetch(&mut self, cursor: &Identifier, into: &ast::IntoClause, limit: Option<&Expr>) -> Checked<()> {
         let (cursor, into) = (self.find_cursor(cursor)?.0, self.targets(into)?);
         limit.map_or(Ok(()), |limit| self.expression_for(limit, &Ty::Number))?;
         self.effect(Effect::Fetch { cursor, into, has_limit: limit.is_some() });
         Ok(())
     }
 
-    fn targets(&mut self, written: &ast::Targets) -> Checked<Targets> {
+    fn targets(&mut self, written: &ast::IntoClause) -> Checked<Targets> {
         let (mut places, mut takes_row) = (Vec::new(), false);
         for reference in &written.places {
             let (place, ty) = self.place(reference)?;
@@ -105,13 +109,18 @@ impl Compiler<'_> {
         Ok(Targets { places, form: forms[usize::from(written.is_bulk)] })
     }
 
-    pub(super) fn select_into(&mut self, query: &Sql, into: &ast::Targets, from_dual: Option<&[Expr]>) -> Checked<()> {
+    pub(super) fn select_into(
+        &mut self,
+        query: &Sql,
+        into: &ast::IntoClause,
+        from_dual: Option<&[Expr]>,
+    ) -> Checked<()> {
         let into = self.targets(into)?;
         // Scripts use dual to evaluate an expression, so one that PL/SQL knows keeps PL/SQL's meaning.
         let items = from_dual.filter(|items| into.form == TargetForm::Columns && items.len() == into.places.len());
         if items.is_some_and(|items| self.try_expressions(items)) {
-            self.emit(Op::Receive { places: into.places.into(), keeps_result: false });
-            self.emit(Op::CountOneRow);
+            self.emit(Instruction::Receive { places: into.places.into(), keeps_result: false });
+            self.emit(Instruction::CountOneRow);
             return Ok(());
         }
         let query = self.query(query)?;
@@ -122,17 +131,17 @@ impl Compiler<'_> {
     pub(super) fn execute_immediate(
         &mut self,
         text: &Expr,
-        into: Option<&ast::Targets>,
-        using: &[(Mode, Expr)],
+        into: Option<&ast::IntoClause>,
+        using: &[(PassingMode, Expr)],
     ) -> Checked<()> {
         let into = into.map(|into| self.targets(into)).transpose()?;
         let mut outs = Vec::new();
-        for (index, (_, value)) in using.iter().enumerate().filter(|(_, (mode, _))| *mode != Mode::In) {
+        for (index, (_, value)) in using.iter().enumerate().filter(|(_, (mode, _))| *mode != PassingMode::In) {
             outs.push((index, self.out_argument(value, None)?));
         }
         self.scalar(text)?;
         for (mode, value) in using {
-            if *mode == Mode::Out { self.push(Datum::Null) } else { drop(self.expression(value)?) }
+            if *mode == PassingMode::Out { self.push(Datum::Null) } else { drop(self.expression(value)?) }
         }
         self.effect(Effect::Execute { into, binds: using.len(), outs });
         Ok(())
@@ -141,7 +150,7 @@ impl Compiler<'_> {
     /// Emits the values of the query's variables.
     pub(super) fn query(&mut self, Sql(ranges): &Sql) -> Checked<Query> {
         let aliases = self.aliases(ranges);
-        let mut reading = Reading::default();
+        let mut reading = SqlScan::default();
         for range in ranges {
             let mut position = range.start;
             while position < range.end {
@@ -153,9 +162,10 @@ impl Compiler<'_> {
 
     /// Each alias, and whether it is given in a subquery, from where it hides a variable everywhere.
     fn aliases(&self, ranges: &[Range<usize>]) -> HashMap<String, bool> {
-        let (mut aliases, mut reading) = (HashMap::new(), Reading::default());
+        let (mut aliases, mut reading) = (HashMap::new(), SqlScan::default());
         for position in ranges.iter().cloned().flatten() {
-            if let (Role::Alias, Some(name)) = (self.role(&reading.level, position), self.tokens[position].token.name())
+            if let (TokenRole::Alias, Some(name)) =
+                (self.role(&reading.level, position), self.tokens[position].token.name())
             {
                 *aliases.entry(name.to_owned()).or_default() |= !reading.outer.is_empty();
             }
@@ -164,31 +174,31 @@ impl Compiler<'_> {
         aliases
     }
 
-    fn role(&self, level: &Level, position: usize) -> Role {
-        let before = |count: usize| position.checked_sub(count).map_or(&Token::End, |at| &self.tokens[at].token);
+    fn role(&self, level: &ParenthesisLevel, position: usize) -> TokenRole {
+        let before = |count: usize| position.checked_sub(count).map_or(&BlockToken::End, |at| &self.tokens[at].token);
         let (token, previous) = (before(0), before(1));
-        if matches!(token, Token::Bind(_)) {
-            Role::Value
+        if matches!(token, BlockToken::Bind(_)) {
+            TokenRole::Value
         } else if token.name().is_none() || previous.is_any(&[".", "::"]) || token.is_any(BEFORE_A_VALUE) {
-            Role::Other
+            TokenRole::Other
         } else if level.in_from && previous.is_any(&["from", "join", ","]) && !before(2).is("distinct") {
-            Role::Relation
+            TokenRole::Relation
         } else if self.tokens[position + 1].token.is_any(&["=>", ":="]) || (previous.is("(") && before(2).is("extract"))
         {
-            Role::Other
+            TokenRole::Other
         } else if previous.is_any(BEFORE_A_VALUE)
-            || (matches!(previous, Token::Symbol(_) | Token::Other) && !previous.is(")"))
+            || (matches!(previous, BlockToken::Symbol(_) | BlockToken::Other) && !previous.is(")"))
         {
-            Role::Value
+            TokenRole::Value
         } else {
-            Role::Alias
+            TokenRole::Alias
         }
     }
 
     /// Reads one token, or one reference to a variable. Returns the position after it.
     fn fragment(
         &mut self,
-        reading: &mut Reading,
+        reading: &mut SqlScan,
         position: usize,
         follows: bool,
         aliases: &HashMap<String, bool>,
@@ -198,30 +208,30 @@ impl Compiler<'_> {
         if !follows || tokens[position - 1].end < spanned.start {
             reading.fragments.push(Fragment::Text(" ".to_owned()));
         }
-        if role == Role::Value
+        if role == TokenRole::Value
             && let Some(end) = self.date_arithmetic(position)
         {
-            reading.fragments.push(Fragment::Variable { input: Input::Computed, name: None });
+            reading.fragments.push(Fragment::Variable { input: ValueSource::Computed, name: None });
             return Ok(end);
         }
-        if role == Role::Value && self.is_variable(&spanned.token, next, &reading.level, aliases) {
+        if role == TokenRole::Value && self.is_variable(&spanned.token, next, &reading.level, aliases) {
             let mut parser = Parser::new(self.text, tokens, position);
             let reference = parser.reference()?;
             let is_ambiguous =
                 reference.suffixes.is_empty() && !reading.level.in_arguments && spanned.token.name().is_some();
             let input = match spanned.token {
-                Token::Bind(index) if reference.suffixes.is_empty() => Input::Bind(index),
-                _ => self.value_of(&reference).map(|_| Input::Computed)?,
+                BlockToken::Bind(index) if reference.suffixes.is_empty() => ValueSource::Bind(index),
+                _ => self.value_of(&reference).map(|_| ValueSource::Computed)?,
             };
             reading.fragments.push(Fragment::Variable { input, name: is_ambiguous.then_some(reference.head.text) });
             return Ok(parser.position);
         }
-        if role == Role::Relation {
+        if role == TokenRole::Relation {
             reading.level.relation = Some(reading.fragments.len());
         }
         reading.fragments.push(Fragment::Text(match &spanned.token {
-            Token::Text(text) => format!("'{}'", text.replace('\'', "''")),
-            Token::QuotedName(name) if !(reading.in_payload && reading.after_point) => quoted_name(name),
+            BlockToken::Text(text) => format!("'{}'", text.replace('\'', "''")),
+            BlockToken::QuotedName(name) if !(reading.in_payload && reading.after_point) => quoted_name(name),
             _ => self.text[spanned.start as usize..spanned.end as usize].to_owned(),
         }));
         reading.follow(&spanned.token);
@@ -253,7 +263,13 @@ impl Compiler<'_> {
         are_known
     }
 
-    fn is_variable(&self, token: &Token, next: &Token, level: &Level, aliases: &HashMap<String, bool>) -> bool {
+    fn is_variable(
+        &self,
+        token: &BlockToken,
+        next: &BlockToken,
+        level: &ParenthesisLevel,
+        aliases: &HashMap<String, bool>,
+    ) -> bool {
         let Some(name) = token.name() else { return true };
         let is_alias = aliases.get(name).is_some_and(|is_inner| *is_inner || level.in_order_by || next.is("."));
         match self.scopes.find(name) {
@@ -269,18 +285,21 @@ impl Compiler<'_> {
     }
 }
 
-impl Reading {
-    fn follow(&mut self, token: &Token) {
-        let goes_on = token.is_any(&[".", "[", "]"]) || matches!(token, Token::QuotedName(_) | Token::Number);
+impl SqlScan {
+    fn follow(&mut self, token: &BlockToken) {
+        let goes_on = token.is_any(&[".", "[", "]"]) || matches!(token, BlockToken::QuotedName(_) | BlockToken::Number);
         self.in_payload = token.name() == Some("user_data") || (self.in_payload && (goes_on || self.after_point));
         self.after_point = token.is(".");
         if token.is("(") {
             let in_arguments = self.level.in_arguments || self.level.relation.is_some();
-            self.outer.push(std::mem::replace(&mut self.level, Level { in_arguments, ..Level::default() }));
+            self.outer.push(std::mem::replace(
+                &mut self.level,
+                ParenthesisLevel { in_arguments, ..ParenthesisLevel::default() },
+            ));
         } else if token.is(")") {
             self.level = self.outer.pop().unwrap_or_default();
         } else if token.is("select") {
-            self.level = Level { has_select: true, ..Level::default() };
+            self.level = ParenthesisLevel { has_select: true, ..ParenthesisLevel::default() };
         } else if token.is("from") {
             self.level.in_from = self.level.has_select;
         } else if token.is_any(AFTER_FROM) {

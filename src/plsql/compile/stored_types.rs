@@ -12,10 +12,10 @@ use crate::plsql::builtins;
 use crate::plsql::data::objects::attribute_type;
 use crate::plsql::data::supplied;
 use crate::plsql::limits::{self, MAX_ATTRIBUTE_NAME_BYTES, MAX_FIELDS};
-use crate::plsql::syntax::ast::{Name, TypeName};
+use crate::plsql::syntax::ast::{Identifier, TypeName};
 use crate::plsql::syntax::stored_types::{TypeBody, TypeStatement};
 use crate::plsql::syntax::tokens::tokenize;
-use crate::plsql::syntax::{Checked, Fault, Parser};
+use crate::plsql::syntax::{Checked, Parser, SourceError};
 
 /// Set-up scripts also grant the packages behind Oracle's own drivers.
 const PACKAGES: &[&str] = &[
@@ -52,8 +52,8 @@ pub fn find(engine: &Engine, name: &str) -> Option<Arc<UserType>> {
     engine.user_type(bare).filter(|found| qualifier == "public" || found.owner.eq_ignore_ascii_case(qualifier))
 }
 
-pub fn no_such_type(name: &Name) -> Fault {
-    Fault::new(name.at, Kind::UndefinedObject, format!("type \"{}\" does not exist", name.text))
+pub fn no_such_type(name: &Identifier) -> SourceError {
+    SourceError::new(name.at, Kind::UndefinedObject, format!("type \"{}\" does not exist", name.text))
 }
 
 fn change(statement: TypeStatement, engine: &Engine, user: &str) -> Checked<(TypeChange, &'static str)> {
@@ -69,7 +69,7 @@ fn change(statement: TypeStatement, engine: &Engine, user: &str) -> Checked<(Typ
         TypeStatement::Drop { name, if_exists } => match find(engine, &name.text) {
             Some(found) => (TypeChange::Drop(found.name.clone()), "DROP TYPE"),
             None if if_exists => (TypeChange::Nothing, "DROP TYPE"),
-            None => return Err(Fault { at: name.at, error: no_such_type(&name).error.with_ora(4043) }),
+            None => return Err(SourceError { at: name.at, error: no_such_type(&name).error.with_ora(4043) }),
         },
         TypeStatement::Grant { object, grantees } => {
             check_executable(&object, engine)?;
@@ -84,34 +84,34 @@ fn change(statement: TypeStatement, engine: &Engine, user: &str) -> Checked<(Typ
 /// The role's name as it is spelled.
 fn role(at: u32, name: &str, engine: &Engine) -> Checked<String> {
     let found = engine.role(name).map(|role| role.name.to_string());
-    found.ok_or_else(|| Fault::new(at, Kind::UndefinedObject, format!("role \"{name}\" does not exist")))
+    found.ok_or_else(|| SourceError::new(at, Kind::UndefinedObject, format!("role \"{name}\" does not exist")))
 }
 
-fn check_executable(object: &Name, engine: &Engine) -> Checked<()> {
+fn check_executable(object: &Identifier, engine: &Engine) -> Checked<()> {
     let is_package = PACKAGES.contains(&object.text.trim_start_matches("sys."));
     if is_package || supplied::find(&object.text).is_some() || find(engine, &object.text).is_some() {
         return Ok(());
     }
     let error = Error::new(Kind::UndefinedObject, format!("there is no type or package \"{}\"", object.text));
-    Err(Fault { at: object.at, error: error.with_ora(4042) })
+    Err(SourceError { at: object.at, error: error.with_ora(4042) })
 }
 
 /// The name and the owner.
-fn new_name(written: &Name, engine: &Engine, user: &str) -> Checked<(pgaq_storage::Name, String)> {
+fn new_name(written: &Identifier, engine: &Engine, user: &str) -> Checked<(pgaq_storage::Name, String)> {
     let (at, (qualifier, bare)) = (written.at, written.text.split_once('.').unwrap_or(("public", &written.text)));
     let name = pgaq_storage::Name::parse(bare).ok_or_else(|| {
         let error = Error::new(Kind::InvalidName, format!("\"{}\" is not a valid type name", written.text));
-        Fault { at, error: error.with_hint(name_rule()) }
+        SourceError { at, error: error.with_hint(name_rule()) }
     })?;
     // Such a name would never mean the new type.
-    let is_taken = !matches!(built_in(&TypeName::plain(Name { at, text: bare.to_owned() })), Ok(None))
+    let is_taken = !matches!(built_in(&TypeName::plain(Identifier { at, text: bare.to_owned() })), Ok(None))
         || supplied::find(bare).is_some()
         || builtins::find(bare).is_some()
         || pgaq_values::functions::find(bare).is_some();
     if is_taken || name.is_reserved() {
         let error = Error::new(Kind::ReservedName, format!("the name \"{bare}\" is reserved"));
         let hint = "A type's name may not start with aq$ or pg_, or be that of a built-in type or function.";
-        return Err(Fault { at, error: error.with_hint(hint) });
+        return Err(SourceError { at, error: error.with_hint(hint) });
     }
     let is_own = qualifier == "public" || qualifier.eq_ignore_ascii_case(user);
     Ok((name, if is_own { user.to_owned() } else { role(at, qualifier, engine)? }))
@@ -130,7 +130,7 @@ fn shape(body: &TypeBody, own_name: &str, engine: &Engine) -> Checked<TypeShape>
         }
     };
     let mut names = HashSet::new();
-    let attribute = |(Name { at, text }, ty): &(Name, TypeName)| {
+    let attribute = |(Identifier { at, text }, ty): &(Identifier, TypeName)| {
         let error = if text.len() > MAX_ATTRIBUTE_NAME_BYTES {
             limits::exceeded("the attribute's name", MAX_ATTRIBUTE_NAME_BYTES, "bytes")
         } else if !names.insert(text.clone()) {
@@ -140,7 +140,7 @@ fn shape(body: &TypeBody, own_name: &str, engine: &Engine) -> Checked<TypeShape>
         } else {
             return Ok(Attribute { name: text.clone(), ty: resolve(ty, own_name, engine)? });
         };
-        Err(Fault { at: *at, error })
+        Err(SourceError { at: *at, error })
     };
     attributes.iter().map(attribute).collect::<Checked<_>>().map(TypeShape::Object)
 }
@@ -149,14 +149,14 @@ fn resolve(written: &TypeName, own_name: &str, engine: &Engine) -> Checked<Attri
     let name = &written.name;
     let refusal = || {
         let hint = "Use NUMBER, VARCHAR2, CHAR, CLOB, RAW, BLOB, BOOLEAN, DATE, TIMESTAMP or a type of your own.";
-        Fault::unsupported(name.at, "a stored type cannot hold a value of this type", hint)
+        SourceError::unsupported(name.at, "a stored type cannot hold a value of this type", hint)
     };
     if written.anchor.is_some() || supplied::find(&name.text).is_some() {
         return Err(refusal());
     } else if let Some(ty) = built_in(written)? {
         return attribute_type(&ty).ok_or_else(refusal);
     } else if name.text.rsplit('.').next() == Some(own_name) {
-        return Err(Fault::unsupported(name.at, "a type cannot hold itself", "Hold a key, or JSON in a CLOB."));
+        return Err(SourceError::unsupported(name.at, "a type cannot hold itself", "Hold a key, or JSON in a CLOB."));
     }
     find(engine, &name.text).map(AttributeType::User).ok_or_else(|| no_such_type(name))
 }

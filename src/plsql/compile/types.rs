@@ -11,11 +11,11 @@ use pgaq_values::{Error, Formatting, Kind};
 use super::Compiler;
 use super::scope::{Symbol, misused};
 use super::stored_types::{self, no_such_type};
-use crate::plsql::data::json::Node;
-use crate::plsql::data::{CollectionType, Field, Origin, RecordType, Shape, Ty, supplied};
+use crate::plsql::data::json::JsonNodeKind;
+use crate::plsql::data::{CollectionKind, CollectionType, RecordField, RecordOrigin, RecordType, Ty, supplied};
 use crate::plsql::limits::{self, MAX_DECLARED_BYTES, MAX_FIELDS};
-use crate::plsql::syntax::ast::{Anchor, CollectionShape, Definition, Name, TypeName};
-use crate::plsql::syntax::{Checked, Fault, Offset};
+use crate::plsql::syntax::ast::{Anchor, CollectionShape, Identifier, TypeName, VariableDefinition};
+use crate::plsql::syntax::{Checked, Offset, SourceError};
 
 impl Compiler<'_> {
     pub(super) fn resolve_type(&mut self, written: &TypeName) -> Checked<Ty> {
@@ -48,7 +48,7 @@ impl Compiler<'_> {
     }
 
     /// `variable%TYPE`, `record.field%TYPE` or `table.column%TYPE`.
-    fn anchored_type(&mut self, name: &Name) -> Checked<Ty> {
+    fn anchored_type(&mut self, name: &Identifier) -> Checked<Ty> {
         let mut parts = name.text.split('.');
         let mut ty = match self.scopes.find(parts.next().unwrap_or_default()) {
             Some(Symbol::Variable(variable)) => variable.ty,
@@ -59,7 +59,7 @@ impl Compiler<'_> {
         for part in parts {
             ty = match &ty {
                 Ty::Record(record) => {
-                    record.fields[record.position(part).map_err(|error| Fault { at: name.at, error })?].ty.clone()
+                    record.fields[record.position(part).map_err(|error| SourceError { at: name.at, error })?].ty.clone()
                 }
                 Ty::Row => Ty::Any,
                 _ => return Err(misused(name, "is not a field")),
@@ -83,14 +83,18 @@ impl Compiler<'_> {
         })
     }
 
-    pub(super) fn record_type(&mut self, name: &Name, written: &[(Name, Definition)]) -> Checked<Ty> {
+    pub(super) fn record_type(
+        &mut self,
+        name: &Identifier,
+        written: &[(Identifier, VariableDefinition)],
+    ) -> Checked<Ty> {
         if written.len() > MAX_FIELDS {
-            return Err(Fault { at: name.at, error: limits::exceeded("the record", MAX_FIELDS, "fields") });
+            return Err(SourceError { at: name.at, error: limits::exceeded("the record", MAX_FIELDS, "fields") });
         }
-        let mut fields: Vec<Field> = Vec::new();
-        for (field, Definition { ty, not_null, default }) in written {
+        let mut fields: Vec<RecordField> = Vec::new();
+        for (field, VariableDefinition { ty, not_null, default }) in written {
             if fields.iter().any(|earlier| earlier.name == field.text) {
-                return Err(Fault::new(
+                return Err(SourceError::new(
                     field.at,
                     Kind::DuplicateObject,
                     format!("\"{}\" is declared twice", field.text),
@@ -101,34 +105,41 @@ impl Compiler<'_> {
                 None => ty.initial(),
                 Some(default) => self.known_value(default).ok_or_else(|| {
                     let hint = "Assign the field in the block's body.";
-                    Fault::unsupported(default.at, "a field's default must be a literal or a constant", hint)
+                    SourceError::unsupported(default.at, "a field's default must be a literal or a constant", hint)
                 })?,
             };
             let initial = ty.admit(initial, *not_null, &field.text, &Formatting::DEFAULT);
-            let initial = self.constant(initial.map_err(|error| Fault { at: field.at, error })?)?;
-            fields.push(Field { name: field.text.clone(), ty, not_null: *not_null, initial });
+            let initial = self.constant(initial.map_err(|error| SourceError { at: field.at, error })?)?;
+            fields.push(RecordField { name: field.text.clone(), ty, not_null: *not_null, initial });
         }
-        check_depth(name, Ty::Record(RecordType::new(&name.text, Origin::Declared, fields)))
+        check_depth(name, Ty::Record(RecordType::new(&name.text, RecordOrigin::Declared, fields)))
     }
 
-    pub(super) fn collection_type(&mut self, name: &Name, element: &TypeName, shape: &CollectionShape) -> Checked<Ty> {
-        let shape = match shape {
-            CollectionShape::Nested => Shape::Nested,
-            CollectionShape::Varray(limit) => Shape::Varray { limit: within(name.at, *limit, 1, i32::MAX.into())? },
+    pub(super) fn collection_type(
+        &mut self,
+        name: &Identifier,
+        element: &TypeName,
+        shape: &CollectionShape,
+    ) -> Checked<Ty> {
+        let kind = match shape {
+            CollectionShape::Nested => CollectionKind::Nested,
+            CollectionShape::Varray(limit) => {
+                CollectionKind::Varray { limit: within(name.at, *limit, 1, i32::MAX.into())? }
+            }
             CollectionShape::Indexed(key) => match self.resolve_type(key)? {
-                Ty::Small { .. } => Shape::IndexedByInteger,
-                Ty::Text { max, in_characters, .. } => Shape::IndexedByText { max, in_characters },
+                Ty::Small { .. } => CollectionKind::IndexedByInteger,
+                Ty::Text { max, in_characters, .. } => CollectionKind::IndexedByText { max, in_characters },
                 _ => return Err(misused(&key.name, "cannot index a table: use PLS_INTEGER or VARCHAR2")),
             },
         };
         let element = self.resolve_type(element)?;
-        check_depth(name, Ty::Collection(CollectionType::new(&name.text, element, shape)))
+        check_depth(name, Ty::Collection(CollectionType::new(&name.text, element, kind)))
     }
 }
 
-fn check_depth(name: &Name, ty: Ty) -> Checked<Ty> {
+fn check_depth(name: &Identifier, ty: Ty) -> Checked<Ty> {
     if ty.depth() > MAX_TYPE_DEPTH {
-        return Err(Fault { at: name.at, error: limits::too_deep("the type nests", MAX_TYPE_DEPTH) });
+        return Err(SourceError { at: name.at, error: limits::too_deep("the type nests", MAX_TYPE_DEPTH) });
     }
     Ok(ty)
 }
@@ -137,11 +148,11 @@ pub fn within(at: Offset, size: i64, least: i64, most: i64) -> Checked<i64> {
     if (least..=most).contains(&size) {
         return Ok(size);
     }
-    Err(Fault::new(at, Kind::InvalidParameterValue, format!("{size} is not between {least} and {most}")))
+    Err(SourceError::new(at, Kind::InvalidParameterValue, format!("{size} is not between {least} and {most}")))
 }
 
 pub fn built_in(written: &TypeName) -> Checked<Option<Ty>> {
-    let Name { at, text } = &written.name;
+    let Identifier { at, text } = &written.name;
     let size = |least, most| written.size.map(|size| within(*at, size, least, most)).transpose();
     let length = || size(1, MAX_DECLARED_BYTES as i64).map(|length| length.map(|length| length as usize));
     let in_characters = written.in_characters || text.starts_with('n');
@@ -174,15 +185,19 @@ pub fn built_in(written: &TypeName) -> Checked<Option<Ty>> {
         }
         "interval" => Ty::Interval,
         "sys_refcursor" => {
-            return Err(Fault::unsupported(*at, "SYS_REFCURSOR is not supported", "Declare CURSOR name IS SELECT ..."));
+            return Err(SourceError::unsupported(
+                *at,
+                "SYS_REFCURSOR is not supported",
+                "Declare CURSOR name IS SELECT ...",
+            ));
         }
         "json" => Ty::Json,
-        "json_element_t" => Ty::Tree(Node::Element),
-        "json_object_t" => Ty::Tree(Node::Object),
-        "json_array_t" => Ty::Tree(Node::Array),
+        "json_element_t" => Ty::Tree(JsonNodeKind::Element),
+        "json_object_t" => Ty::Tree(JsonNodeKind::Object),
+        "json_array_t" => Ty::Tree(JsonNodeKind::Array),
         other if other.starts_with("aq$_jms_") || matches!(other, "xmltype" | "anydata" | "bfile") => {
             let hint = "Use SYS.AQ$_JMS_TEXT_MESSAGE, JSON, an object type, a CLOB or RAW.";
-            return Err(Fault::unsupported(*at, format!("type \"{text}\" is not supported"), hint));
+            return Err(SourceError::unsupported(*at, format!("type \"{text}\" is not supported"), hint));
         }
         _ => return Ok(None),
     }))
@@ -203,6 +218,9 @@ pub fn check_assignable(at: Offset, from: &Ty, to: &Ty) -> Checked<()> {
     if fits { Ok(()) } else { Err(mismatch(at, from, to.name())) }
 }
 
-pub fn mismatch(at: Offset, found: &Ty, wanted: &str) -> Fault {
-    Fault { at, error: Error::new(Kind::DatatypeMismatch, format!("expected {wanted}, but got {}", found.name())) }
+pub fn mismatch(at: Offset, found: &Ty, wanted: &str) -> SourceError {
+    SourceError {
+        at,
+        error: Error::new(Kind::DatatypeMismatch, format!("expected {wanted}, but got {}", found.name())),
+    }
 }

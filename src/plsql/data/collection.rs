@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pgaq_values::{Formatting, Kind, Result};
 
-use super::{CollectionType, Datum, Shape, Ty, number};
+use super::{CollectionKind, CollectionType, Datum, Ty, number};
 use crate::plsql::exceptions::{NO_DATA_FOUND, SUBSCRIPT_BEYOND_COUNT, SUBSCRIPT_OUTSIDE_LIMIT, value_error};
 use crate::plsql::limits::{self, MAX_BLOCK_BYTES, MAX_ELEMENTS};
 
@@ -14,7 +14,7 @@ use crate::plsql::limits::{self, MAX_BLOCK_BYTES, MAX_ELEMENTS};
 const ENTRY_BYTES: usize = 48;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Key {
+pub enum CollectionKey {
     Integer(i64),
     Text(Arc<String>),
 }
@@ -36,21 +36,21 @@ pub enum Method {
 #[derive(Clone, Debug)]
 pub struct Collection {
     pub ty: Arc<CollectionType>,
-    items: BTreeMap<Key, Datum>,
+    items: BTreeMap<CollectionKey, Datum>,
     /// The highest subscript of a varray or nested table, deleted elements included.
     size: i64,
     weight: usize,
 }
 
-impl Key {
+impl CollectionKey {
     fn weight(&self) -> usize {
-        ENTRY_BYTES + if let Key::Text(text) = self { text.len() } else { 0 }
+        ENTRY_BYTES + if let CollectionKey::Text(text) = self { text.len() } else { 0 }
     }
 
     fn to_datum(&self) -> Datum {
         match self {
-            Key::Integer(integer) => Datum::Integer(*integer),
-            Key::Text(text) => Datum::Text(text.clone()),
+            CollectionKey::Integer(integer) => Datum::Integer(*integer),
+            CollectionKey::Text(text) => Datum::Text(text.clone()),
         }
     }
 }
@@ -100,26 +100,26 @@ impl Collection {
         self.items.values()
     }
 
-    pub fn key(&self, subscript: &Datum, formatting: &Formatting) -> Result<Key> {
-        match (self.ty.shape, subscript) {
+    pub fn key(&self, subscript: &Datum, formatting: &Formatting) -> Result<CollectionKey> {
+        match (self.ty.kind, subscript) {
             (_, Datum::Null) => Err(value_error(Kind::NullValueNotAllowed, "a subscript may not be NULL")),
-            (Shape::IndexedByText { max, in_characters }, _) => {
+            (CollectionKind::IndexedByText { max, in_characters }, _) => {
                 match (Ty::Text { max, in_characters, padded: false }).convert(subscript.clone(), formatting)? {
-                    Datum::Text(text) => Ok(Key::Text(text)),
+                    Datum::Text(text) => Ok(CollectionKey::Text(text)),
                     other => Err(other.mismatch("text")),
                 }
             }
-            _ => number::small_integer(subscript).map(Key::Integer),
+            _ => number::small_integer(subscript).map(CollectionKey::Integer),
         }
     }
 
-    fn check_bounds(&self, key: &Key) -> Result<()> {
-        match (self.ty.shape, key) {
-            (shape, Key::Integer(index)) if !shape.is_indexed() && *index < 1 || index > &self.limit() => {
+    fn check_bounds(&self, key: &CollectionKey) -> Result<()> {
+        match (self.ty.kind, key) {
+            (kind, CollectionKey::Integer(index)) if !kind.is_indexed() && *index < 1 || index > &self.limit() => {
                 Err(SUBSCRIPT_OUTSIDE_LIMIT
                     .saying(format!("subscript {index} is outside the limits of {}", self.ty.name)))
             }
-            (shape, Key::Integer(index)) if !shape.is_indexed() && *index > self.size => {
+            (kind, CollectionKey::Integer(index)) if !kind.is_indexed() && *index > self.size => {
                 let error =
                     SUBSCRIPT_BEYOND_COUNT.saying(format!("subscript {index} is beyond the count of {}", self.size));
                 Err(error.with_hint("Add elements with EXTEND."))
@@ -129,16 +129,16 @@ impl Collection {
     }
 
     fn limit(&self) -> i64 {
-        if let Shape::Varray { limit } = self.ty.shape { limit } else { i32::MAX.into() }
+        if let CollectionKind::Varray { limit } = self.ty.kind { limit } else { i32::MAX.into() }
     }
 
-    pub fn get(&self, key: &Key) -> Result<&Datum> {
+    pub fn get(&self, key: &CollectionKey) -> Result<&Datum> {
         self.check_bounds(key)?;
         self.items.get(key).ok_or_else(|| NO_DATA_FOUND.saying("the collection has no element with this subscript"))
     }
 
     /// Lets `change` work on an element. One that is missing starts as NULL, and stays missing if `change` fails.
-    pub fn update(&mut self, key: Key, change: impl FnOnce(&mut Datum, &Ty) -> Result<()>) -> Result<()> {
+    pub fn update(&mut self, key: CollectionKey, change: impl FnOnce(&mut Datum, &Ty) -> Result<()>) -> Result<()> {
         self.check_bounds(&key)?;
         if let Some(item) = self.items.get_mut(&key) {
             let before = item.weight();
@@ -167,7 +167,7 @@ impl Collection {
         Ok(())
     }
 
-    fn insert(&mut self, key: Key, item: Datum) {
+    fn insert(&mut self, key: CollectionKey, item: Datum) {
         self.weight = self.weight.saturating_add(key.weight() + item.weight());
         self.items.insert(key, item);
     }
@@ -183,14 +183,17 @@ impl Collection {
         }
         self.check_room(count, item.weight())?;
         for (index, item) in (self.size + 1..=size).zip(std::iter::repeat_n(item, count)) {
-            let is_text = matches!(self.ty.shape, Shape::IndexedByText { .. });
-            self.insert(if is_text { Key::Text(Arc::new(index.to_string())) } else { Key::Integer(index) }, item);
+            let is_text = matches!(self.ty.kind, CollectionKind::IndexedByText { .. });
+            self.insert(
+                if is_text { CollectionKey::Text(Arc::new(index.to_string())) } else { CollectionKey::Integer(index) },
+                item,
+            );
         }
         self.size = size;
         Ok(())
     }
 
-    fn remove(&mut self, low: Key, high: Key) {
+    fn remove(&mut self, low: CollectionKey, high: CollectionKey) {
         if low <= high {
             let removed = self.items.extract_if(low..=high, |_, _| true);
             self.weight = self.weight.saturating_sub(removed.map(|(key, item)| key.weight() + item.weight()).sum());
@@ -206,7 +209,7 @@ impl Collection {
         let entry = match method {
             Method::Count => return Ok(self.items.len().into()),
             Method::Exists => return Ok(Datum::Bool(key.is_some_and(|key| self.items.contains_key(&key)))),
-            Method::Limit if let Shape::Varray { limit } = self.ty.shape => return Ok(Datum::Integer(limit)),
+            Method::Limit if let CollectionKind::Varray { limit } = self.ty.kind => return Ok(Datum::Integer(limit)),
             Method::First => self.items.first_key_value(),
             Method::Last => self.items.last_key_value(),
             Method::Next => key.and_then(|key| self.items.range((Excluded(key), Unbounded)).next()),
@@ -237,7 +240,7 @@ impl Collection {
                 if size < 0 {
                     return Err(SUBSCRIPT_BEYOND_COUNT.saying(format!("there are only {} elements to trim", self.size)));
                 }
-                self.remove(Key::Integer(size + 1), Key::Integer(self.size));
+                self.remove(CollectionKey::Integer(size + 1), CollectionKey::Integer(self.size));
                 self.size = size;
             }
             (_, [low, .., high] | [low @ high]) => self.remove(self.key(low, formatting)?, self.key(high, formatting)?),

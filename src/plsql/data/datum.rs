@@ -7,8 +7,8 @@ use bytes::Bytes;
 use pgaq_values::datetime::date_to_timestamp;
 use pgaq_values::{BigDecimal, Error, Formatting, Interval, Kind, Result, Value, functions, text};
 
-use super::json::{self, Node, Tree};
-use super::{Collection, CollectionType, Field, RecordType, Ty, moment, number, objects};
+use super::json::{self, JsonNodeKind, Tree};
+use super::{Collection, CollectionType, RecordField, RecordType, Ty, moment, number, objects};
 use crate::plsql::exceptions::{ACCESS_INTO_NULL, CONSTRUCT_FIRST, value_error};
 use crate::plsql::limits::{self, MAX_VALUE_BYTES};
 
@@ -35,19 +35,19 @@ pub enum Datum {
     Json(Arc<String>),
     Tree(Arc<Tree>),
     /// A record or an object.
-    Record(Arc<Record>),
+    Record(Arc<RecordValue>),
     Collection(Arc<Collection>),
 }
 
 #[derive(Clone, Debug)]
-pub struct Record {
+pub struct RecordValue {
     pub ty: Arc<RecordType>,
     pub fields: Vec<Datum>,
     /// The sum of the fields' weights.
     pub weight: usize,
 }
 
-impl Record {
+impl RecordValue {
     /// With the very types that a routine declares, which spares it a copy of the record.
     fn to_value(&self, formatting: &Formatting) -> Value {
         let values = self.fields.iter().zip(&self.ty.fields).map(|(value, field)| match (value, &field.ty) {
@@ -67,13 +67,17 @@ impl Datum {
 
     pub fn record(ty: Arc<RecordType>, fields: Vec<Datum>) -> Datum {
         let weight = fields.iter().map(Datum::weight).fold(0, usize::saturating_add);
-        Datum::Record(Arc::new(Record { ty, fields, weight }))
+        Datum::Record(Arc::new(RecordValue { ty, fields, weight }))
     }
 
     /// Lets `change` work on a field of a record, and keeps the record's weight up to date.
-    pub fn update_field(&mut self, index: usize, change: impl FnOnce(&mut Datum, &Field) -> Result<()>) -> Result<()> {
+    pub fn update_field(
+        &mut self,
+        index: usize,
+        change: impl FnOnce(&mut Datum, &RecordField) -> Result<()>,
+    ) -> Result<()> {
         let Datum::Record(record) = self else { return Err(ACCESS_INTO_NULL.error().with_hint(CONSTRUCT_FIRST)) };
-        let Record { ty, fields, weight } = Arc::make_mut(record);
+        let RecordValue { ty, fields, weight } = Arc::make_mut(record);
         let before = fields[index].weight();
         let outcome = change(&mut fields[index], &ty.fields[index]);
         *weight = weight.saturating_sub(before).saturating_add(fields[index].weight());
@@ -109,7 +113,7 @@ impl Datum {
             Datum::Timestamp(_) | Datum::Timestamptz(_) => "TIMESTAMP",
             Datum::Interval(_) => "INTERVAL",
             Datum::Json(_) => "JSON",
-            Datum::Tree(tree) => Node::of(tree.json()).name(),
+            Datum::Tree(tree) => JsonNodeKind::of(tree.json()).name(),
             Datum::Record(record) => &record.ty.name,
             Datum::Collection(collection) => &collection.ty.name,
         }

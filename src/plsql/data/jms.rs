@@ -6,7 +6,7 @@ use pgaq_values::payload::{JMS_HEADER, JmsText};
 use pgaq_values::{Formatting, Result, Value};
 
 use super::objects::{Importer, attribute_value};
-use super::{Collection, CollectionType, Datum, Field, Origin, Record, RecordType, Ty, supplied};
+use super::{Collection, CollectionType, Datum, RecordField, RecordOrigin, RecordType, RecordValue, Ty, supplied};
 use crate::packages;
 
 /// A longer text lies in `text_lob`.
@@ -36,28 +36,28 @@ pub static PROPERTY: LazyLock<Arc<RecordType>> = LazyLock::new(|| {
         ("num_value", Ty::Number),
         ("java_type", Ty::INTEGER),
     ];
-    let fields = fields.map(|(name, ty)| Field::new(name, ty));
-    RecordType::new("sys.aq$_jms_userproperty", Origin::JmsProperty, fields.into())
+    let fields = fields.map(|(name, ty)| RecordField::new(name, ty));
+    RecordType::new("sys.aq$_jms_userproperty", RecordOrigin::JmsProperty, fields.into())
 });
 
 pub static PROPERTIES: LazyLock<Arc<CollectionType>> =
     LazyLock::new(|| CollectionType::list("sys.aq$_jms_userproparray", Ty::Record(PROPERTY.clone())));
 
 pub static HEADER: LazyLock<Arc<RecordType>> = LazyLock::new(|| {
-    let mut fields = vec![Field::new("replyto", agent())];
+    let mut fields = vec![RecordField::new("replyto", agent())];
     if let Ty::Record(stored) = Importer::default().stored(&JMS_HEADER) {
-        fields.extend(stored.fields[1..].iter().map(|field| Field::new(&field.name, field.ty.clone())));
+        fields.extend(stored.fields[1..].iter().map(|field| RecordField::new(&field.name, field.ty.clone())));
     }
-    fields.push(Field::new("properties", Ty::Collection(PROPERTIES.clone())));
-    RecordType::new("sys.aq$_jms_header", Origin::JmsHeader, fields)
+    fields.push(RecordField::new("properties", Ty::Collection(PROPERTIES.clone())));
+    RecordType::new("sys.aq$_jms_header", RecordOrigin::JmsHeader, fields)
 });
 
 pub static MESSAGE: LazyLock<Arc<RecordType>> = LazyLock::new(|| {
     let short = Ty::Text { max: MAX_SHORT_TEXT_BYTES, in_characters: false, padded: false };
     let fields =
         [("header", Ty::Record(HEADER.clone())), ("text_len", Ty::INTEGER), ("text_vc", short), ("text_lob", Ty::TEXT)];
-    let fields = fields.map(|(name, ty)| Field::new(name, ty));
-    RecordType::new("sys.aq$_jms_text_message", Origin::JmsMessage, fields.into())
+    let fields = fields.map(|(name, ty)| RecordField::new(name, ty));
+    RecordType::new("sys.aq$_jms_text_message", RecordOrigin::JmsMessage, fields.into())
 });
 
 pub fn agent() -> Ty {
@@ -74,7 +74,7 @@ pub fn message(header: Datum, text: Datum) -> Datum {
     Datum::record(MESSAGE.clone(), std::iter::once(header).chain(fields).collect())
 }
 
-pub fn text(message: &Record) -> &Datum {
+pub fn text(message: &RecordValue) -> &Datum {
     message.fields[2..].iter().find(|text| !text.is_null()).unwrap_or(&Datum::Null)
 }
 
@@ -106,7 +106,7 @@ pub fn properties(header: &Datum) -> impl Iterator<Item = (&str, Datum)> {
     })
 }
 
-pub(super) fn encode(message: &Record) -> String {
+pub(super) fn encode(message: &RecordValue) -> String {
     let header = &message.fields[HEADER_FIELD];
     let payload = JmsText {
         text: if let Datum::Text(text) = text(message) { Some(String::clone(text)) } else { None },

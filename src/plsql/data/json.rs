@@ -15,7 +15,7 @@ const SYNTAX_ERROR: u32 = 40_441;
 
 /// What a variable for a tree may hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Node {
+pub enum JsonNodeKind {
     Element,
     Object,
     Array,
@@ -29,27 +29,27 @@ pub struct Tree {
     is_part: bool,
 }
 
-impl Node {
+impl JsonNodeKind {
     pub fn name(self) -> &'static str {
         match self {
-            Node::Element => "JSON_ELEMENT_T",
-            Node::Object => "JSON_OBJECT_T",
-            Node::Array => "JSON_ARRAY_T",
+            JsonNodeKind::Element => "JSON_ELEMENT_T",
+            JsonNodeKind::Object => "JSON_OBJECT_T",
+            JsonNodeKind::Array => "JSON_ARRAY_T",
         }
     }
 
-    pub fn of(json: &Json) -> Node {
+    pub fn of(json: &Json) -> JsonNodeKind {
         match json {
-            Json::Object(_) => Node::Object,
-            Json::Array(_) => Node::Array,
-            _ => Node::Element,
+            Json::Object(_) => JsonNodeKind::Object,
+            Json::Array(_) => JsonNodeKind::Array,
+            _ => JsonNodeKind::Element,
         }
     }
 
     pub fn convert(self, value: Datum) -> Result<Datum> {
         let value = if matches!(value, Datum::Tree(_)) { value } else { Tree::whole(parse(&value)?.into_owned()) };
         match &value {
-            Datum::Tree(tree) if self == Node::Element || self == Node::of(&tree.json) => Ok(value),
+            Datum::Tree(tree) if self == JsonNodeKind::Element || self == JsonNodeKind::of(&tree.json) => Ok(value),
             _ => Err(value.mismatch(self.name())),
         }
     }

@@ -12,6 +12,6 @@ pub mod supplied;
 mod types;
 
 pub use collection::{Collection, Method};
-pub use datum::{Datum, Record};
-pub use operators::{Operator, compare, like, negate};
-pub use types::{CollectionType, Field, Origin, RecordType, Shape, Ty};
+pub use datum::{Datum, RecordValue};
+pub use operators::{BinaryOperator, compare, like, negate};
+pub use types::{CollectionKind, CollectionType, RecordField, RecordOrigin, RecordType, Ty};

@@ -6,7 +6,7 @@ use pgaq_values::datetime::{self, MICROS_PER_DAY, MICROS_PER_SECOND};
 use pgaq_values::limits::MOMENTS;
 use pgaq_values::{Error, Formatting, Interval, Kind, Result, Type, Value};
 
-use super::{Datum, Operator, number};
+use super::{BinaryOperator, Datum, number};
 
 const SECONDS_PER_DAY: Datum = Datum::Integer(86_400);
 
@@ -109,7 +109,7 @@ fn add_interval(value: &Datum, months: i64, micros: i128, formatting: &Formattin
     }
 }
 
-fn scale(span: &Interval, operator: Operator, factor: &Datum) -> Result<Datum> {
+fn scale(span: &Interval, operator: BinaryOperator, factor: &Datum) -> Result<Datum> {
     let scaled = |part: i128| -> Result<i128> {
         let product = number::calculate(operator, &number::from_decimal(part.into())?, factor)?;
         number::integer(&product, RoundingMode::HalfUp).map(i128::from)
@@ -118,8 +118,8 @@ fn scale(span: &Interval, operator: Operator, factor: &Datum) -> Result<Datum> {
 }
 
 /// Arithmetic with a moment or an interval on either side. Numbers count days.
-pub fn calculate(operator: Operator, left: &Datum, right: &Datum, formatting: &Formatting) -> Result<Datum> {
-    use Operator::{Add, Divide, Multiply, Subtract};
+pub fn calculate(operator: BinaryOperator, left: &Datum, right: &Datum, formatting: &Formatting) -> Result<Datum> {
+    use BinaryOperator::{Add, Divide, Multiply, Subtract};
     let sign = if operator == Subtract { -1 } else { 1 };
     match (left, operator, right) {
         (Datum::Date(a), Subtract, Datum::Date(b)) => {

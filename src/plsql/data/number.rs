@@ -10,7 +10,7 @@ use pgaq_values::limits::{MAX_NUMBER_TEXT_BYTES, NUMBER_DIGITS, NUMBER_MAGNITUDE
 use pgaq_values::text::excerpt;
 use pgaq_values::{Error, Kind, Result};
 
-use super::{Datum, Operator, json};
+use super::{BinaryOperator, Datum, json};
 use crate::plsql::exceptions::{ZERO_DIVIDE, value_error};
 
 const DIGITS: NonZeroU64 = NonZeroU64::new(NUMBER_DIGITS as u64).unwrap();
@@ -110,17 +110,17 @@ pub fn compare(left: &Datum, right: &Datum) -> Result<Ordering> {
     Ok(decimal(left)?.cmp(&decimal(right)?))
 }
 
-pub fn calculate(operator: Operator, left: &Datum, right: &Datum) -> Result<Datum> {
+pub fn calculate(operator: BinaryOperator, left: &Datum, right: &Datum) -> Result<Datum> {
     let (a, b) = (decimal(left)?, decimal(right)?);
     let (a, b) = (a.as_ref(), b.as_ref());
     from_decimal(match operator {
-        Operator::Add => a + b,
-        Operator::Subtract => a - b,
-        Operator::Multiply => a * b,
-        Operator::Divide if b.is_zero() => return Err(ZERO_DIVIDE.error()),
-        Operator::Divide => a / b,
-        Operator::Modulo if b.is_zero() => a.clone(),
-        Operator::Modulo => a % b,
+        BinaryOperator::Add => a + b,
+        BinaryOperator::Subtract => a - b,
+        BinaryOperator::Multiply => a * b,
+        BinaryOperator::Divide if b.is_zero() => return Err(ZERO_DIVIDE.error()),
+        BinaryOperator::Divide => a / b,
+        BinaryOperator::Modulo if b.is_zero() => a.clone(),
+        BinaryOperator::Modulo => a % b,
         _ => return power(left, &of(right)?),
     })
 }

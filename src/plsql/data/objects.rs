@@ -7,7 +7,7 @@ use pgaq_storage::{AttributeType, Name, PayloadType, TypeShape, UserType};
 use pgaq_values::limits::NUMBER_DIGITS;
 use pgaq_values::{Formatting, Result, Value, payload};
 
-use super::{CollectionType, Datum, Field, Origin, RecordType, Shape, Ty, jms};
+use super::{CollectionKind, CollectionType, Datum, RecordField, RecordOrigin, RecordType, Ty, jms};
 use crate::plsql::limits::MAX_VALUE_BYTES;
 
 /// Makes each stored type once, since types are told apart by their address.
@@ -28,19 +28,20 @@ impl Importer {
         if let Some(known) = self.0.get(&stored.name) {
             return known.clone();
         }
-        let collection = |element, shape| {
+        let collection = |element, kind| {
             let (name, stored) = (stored.name.to_string(), Some(stored.clone()));
-            Ty::Collection(Arc::new(CollectionType { name, element, shape, stored }))
+            Ty::Collection(Arc::new(CollectionType { name, element, kind, stored }))
         };
         let ty = match &stored.shape {
             TypeShape::Object(attributes) => {
-                let fields = attributes.iter().map(|each| Field::new(&each.name, self.attribute(&each.ty))).collect();
-                Ty::Record(RecordType::new(&stored.name, Origin::Stored(stored.clone()), fields))
+                let fields =
+                    attributes.iter().map(|each| RecordField::new(&each.name, self.attribute(&each.ty))).collect();
+                Ty::Record(RecordType::new(&stored.name, RecordOrigin::Stored(stored.clone()), fields))
             }
             TypeShape::Varray { limit, element } => {
-                collection(self.attribute(element), Shape::Varray { limit: (*limit).into() })
+                collection(self.attribute(element), CollectionKind::Varray { limit: (*limit).into() })
             }
-            TypeShape::Table { element } => collection(self.attribute(element), Shape::Nested),
+            TypeShape::Table { element } => collection(self.attribute(element), CollectionKind::Nested),
         };
         self.0.insert(stored.name.clone(), ty.clone());
         ty
@@ -90,8 +91,8 @@ impl Ty {
         match self {
             Ty::Json => Some(PayloadType::Json),
             Ty::Record(record) => match &record.origin {
-                Origin::Stored(stored) => Some(PayloadType::User(stored.clone())),
-                Origin::JmsMessage => Some(PayloadType::JmsText),
+                RecordOrigin::Stored(stored) => Some(PayloadType::User(stored.clone())),
+                RecordOrigin::JmsMessage => Some(PayloadType::JmsText),
                 _ => None,
             },
             Ty::Collection(collection) => collection.stored.clone().map(PayloadType::User),
@@ -115,8 +116,8 @@ impl Ty {
 pub fn encode(value: &Datum) -> Option<String> {
     let stored = match value {
         Datum::Record(record) => match &record.ty.origin {
-            Origin::Stored(stored) => stored,
-            Origin::JmsMessage => return Some(jms::encode(record)),
+            RecordOrigin::Stored(stored) => stored,
+            RecordOrigin::JmsMessage => return Some(jms::encode(record)),
             _ => return None,
         },
         Datum::Collection(items) => items.ty.stored.as_ref()?,

@@ -12,7 +12,7 @@ use crate::plsql::limits;
 const MAX_LIKE_STEPS: usize = 200_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operator {
+pub enum BinaryOperator {
     Add,
     Subtract,
     Multiply,
@@ -28,19 +28,19 @@ pub enum Operator {
     GreaterOrEqual,
 }
 
-impl Operator {
+impl BinaryOperator {
     pub fn is_comparison(self) -> bool {
         self.holds_for(Ordering::Equal).is_some()
     }
 
     fn holds_for(self, ordering: Ordering) -> Option<bool> {
         Some(match self {
-            Operator::Equal => ordering.is_eq(),
-            Operator::NotEqual => ordering.is_ne(),
-            Operator::Less => ordering.is_lt(),
-            Operator::LessOrEqual => ordering.is_le(),
-            Operator::Greater => ordering.is_gt(),
-            Operator::GreaterOrEqual => ordering.is_ge(),
+            BinaryOperator::Equal => ordering.is_eq(),
+            BinaryOperator::NotEqual => ordering.is_ne(),
+            BinaryOperator::Less => ordering.is_lt(),
+            BinaryOperator::LessOrEqual => ordering.is_le(),
+            BinaryOperator::Greater => ordering.is_gt(),
+            BinaryOperator::GreaterOrEqual => ordering.is_ge(),
             _ => return None,
         })
     }
@@ -50,7 +50,7 @@ impl Operator {
     pub fn apply(self, left: &mut Datum, right: &Datum, formatting: &Formatting) -> Result<()> {
         *left = match (&*left, right) {
             (Datum::Integer(a), Datum::Integer(b)) if let Some(result) = self.on_integers(*a, *b) => result,
-            _ if self == Operator::Concatenate => return concatenate(left, right, formatting),
+            _ if self == BinaryOperator::Concatenate => return concatenate(left, right, formatting),
             (Datum::Null, _) | (_, Datum::Null) => Datum::Null,
             _ if self.is_comparison() => self.holds_for(compare(left, right, formatting)?).into(),
             _ if is_temporal(left) || is_temporal(right) => moment::calculate(self, left, right, formatting)?,
@@ -62,11 +62,11 @@ impl Operator {
     #[inline]
     fn on_integers(self, a: i64, b: i64) -> Option<Datum> {
         let whole = match self {
-            Operator::Add => a.checked_add(b),
-            Operator::Subtract => a.checked_sub(b),
-            Operator::Multiply => a.checked_mul(b),
-            Operator::Divide if a.checked_rem(b) == Some(0) => a.checked_div(b),
-            Operator::Modulo => a.checked_rem(b),
+            BinaryOperator::Add => a.checked_add(b),
+            BinaryOperator::Subtract => a.checked_sub(b),
+            BinaryOperator::Multiply => a.checked_mul(b),
+            BinaryOperator::Divide if a.checked_rem(b) == Some(0) => a.checked_div(b),
+            BinaryOperator::Modulo => a.checked_rem(b),
             _ => return self.holds_for(a.cmp(&b)).map(Datum::Bool),
         };
         whole.map(Datum::Integer)
@@ -95,7 +95,7 @@ fn concatenate(left: &mut Datum, right: &Datum, formatting: &Formatting) -> Resu
 
 pub fn negate(value: &Datum, formatting: &Formatting) -> Result<Datum> {
     let mut product = value.clone();
-    Operator::Multiply.apply(&mut product, &Datum::Integer(-1), formatting)?;
+    BinaryOperator::Multiply.apply(&mut product, &Datum::Integer(-1), formatting)?;
     Ok(product)
 }
 

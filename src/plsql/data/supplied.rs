@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 use pgaq_values::{Formatting, Type};
 
-use super::{CollectionType, Datum, Field, Origin, RecordType, Ty, jms};
+use super::{CollectionType, Datum, RecordField, RecordOrigin, RecordType, Ty, jms};
 use crate::packages::{self, DataType, Parameter};
 
 pub static KEY_LIST: LazyLock<Arc<CollectionType>> = LazyLock::new(|| CollectionType::list("json_key_list", Ty::TEXT));
@@ -43,7 +43,7 @@ pub fn import(ty: DataType) -> Ty {
     };
     match ty {
         DataType::Record(record) => once(record.name, &|| {
-            Ty::Record(RecordType::new(record.name, Origin::Declared, record.fields.iter().map(field).collect()))
+            Ty::Record(RecordType::new(record.name, RecordOrigin::Declared, record.fields.iter().map(field).collect()))
         }),
         DataType::List(list) => once(list.name, &|| {
             let make = if list.indexed { CollectionType::indexed } else { CollectionType::list };
@@ -60,7 +60,7 @@ pub fn import(ty: DataType) -> Ty {
     }
 }
 
-fn field(field: &Parameter) -> Field {
+fn field(field: &Parameter) -> RecordField {
     let ty = match (import(field.ty), field.max_length) {
         (Ty::Text { .. }, Some(max)) => Ty::Text { max, in_characters: true, padded: false },
         (ty, _) => ty,
@@ -69,5 +69,5 @@ fn field(field: &Parameter) -> Field {
         Ty::Collection(_) => ty.initial(),
         _ => Datum::from_value(&field.default_value(), &Formatting::DEFAULT).unwrap_or_default(),
     };
-    Field { initial, ..Field::new(field.name, ty) }
+    RecordField { initial, ..RecordField::new(field.name, ty) }
 }

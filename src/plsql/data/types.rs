@@ -7,7 +7,7 @@ use pgaq_storage::UserType;
 use pgaq_values::datetime::round_to_digits;
 use pgaq_values::{Column, Error, Formatting, Interval, Kind, Result, Value};
 
-use super::json::{self, Node};
+use super::json::{self, JsonNodeKind};
 use super::{Collection, Datum, moment, number, objects};
 use crate::plsql::exceptions::{ROWTYPE_MISMATCH, value_error};
 use crate::plsql::limits::MAX_VALUE_BYTES;
@@ -47,7 +47,7 @@ pub enum Ty {
     Interval,
     Json,
     /// `JSON_OBJECT_T` or one of its relatives.
-    Tree(Node),
+    Tree(JsonNodeKind),
     /// A record or an object.
     Record(Arc<RecordType>),
     Collection(Arc<CollectionType>),
@@ -56,14 +56,14 @@ pub enum Ty {
 #[derive(Debug)]
 pub struct RecordType {
     pub name: String,
-    pub origin: Origin,
-    pub fields: Vec<Field>,
+    pub origin: RecordOrigin,
+    pub fields: Vec<RecordField>,
     /// How many records and collections lie within one another here, itself included.
     pub depth: usize,
 }
 
 #[derive(Debug)]
-pub enum Origin {
+pub enum RecordOrigin {
     /// A record of the block or of the packages.
     Declared,
     Row,
@@ -74,7 +74,7 @@ pub enum Origin {
 }
 
 #[derive(Debug)]
-pub struct Field {
+pub struct RecordField {
     pub name: String,
     pub ty: Ty,
     pub not_null: bool,
@@ -85,44 +85,44 @@ pub struct Field {
 pub struct CollectionType {
     pub name: String,
     pub element: Ty,
-    pub shape: Shape,
+    pub kind: CollectionKind,
     pub stored: Option<Arc<UserType>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum CollectionKind {
     Varray { limit: i64 },
     Nested,
     IndexedByInteger,
     IndexedByText { max: usize, in_characters: bool },
 }
 
-impl Shape {
+impl CollectionKind {
     pub fn is_indexed(self) -> bool {
-        matches!(self, Shape::IndexedByInteger | Shape::IndexedByText { .. })
+        matches!(self, CollectionKind::IndexedByInteger | CollectionKind::IndexedByText { .. })
     }
 }
 
-impl Field {
-    pub fn new(name: &str, ty: Ty) -> Field {
-        Field { name: name.to_owned(), ty, not_null: false, initial: Datum::Null }
+impl RecordField {
+    pub fn new(name: &str, ty: Ty) -> RecordField {
+        RecordField { name: name.to_owned(), ty, not_null: false, initial: Datum::Null }
     }
 }
 
 impl RecordType {
-    pub fn new(name: &str, origin: Origin, fields: Vec<Field>) -> Arc<RecordType> {
+    pub fn new(name: &str, origin: RecordOrigin, fields: Vec<RecordField>) -> Arc<RecordType> {
         let depth = 1 + fields.iter().map(|field| field.ty.depth()).max().unwrap_or(0);
         Arc::new(RecordType { name: name.to_owned(), origin, fields, depth })
     }
 
     pub fn of_columns(columns: &[Column]) -> Arc<RecordType> {
-        let field = |column: &Column| Field::new(&column.name.to_lowercase(), Ty::Any);
-        RecordType::new(Ty::Row.name(), Origin::Row, columns.iter().map(field).collect())
+        let field = |column: &Column| RecordField::new(&column.name.to_lowercase(), Ty::Any);
+        RecordType::new(Ty::Row.name(), RecordOrigin::Row, columns.iter().map(field).collect())
     }
 
     /// Unlike a record, an object is NULL until it is constructed.
     pub fn is_object(&self) -> bool {
-        !matches!(self.origin, Origin::Declared | Origin::Row)
+        !matches!(self.origin, RecordOrigin::Declared | RecordOrigin::Row)
     }
 
     /// A value whose fields have their defaults.
@@ -164,21 +164,21 @@ impl CollectionType {
     /// The type of `ARRAY[...]`, and of an array that a client binds.
     pub fn sql_array() -> Arc<CollectionType> {
         static TYPE: LazyLock<Arc<CollectionType>> =
-            LazyLock::new(|| CollectionType::new("an array", Ty::Any, Shape::Nested));
+            LazyLock::new(|| CollectionType::new("an array", Ty::Any, CollectionKind::Nested));
         TYPE.clone()
     }
 
-    pub fn new(name: &str, element: Ty, shape: Shape) -> Arc<CollectionType> {
-        Arc::new(CollectionType { name: name.to_owned(), element, shape, stored: None })
+    pub fn new(name: &str, element: Ty, kind: CollectionKind) -> Arc<CollectionType> {
+        Arc::new(CollectionType { name: name.to_owned(), element, kind, stored: None })
     }
 
     /// A varray of any length.
     pub fn list(name: &str, element: Ty) -> Arc<CollectionType> {
-        CollectionType::new(name, element, Shape::Varray { limit: i32::MAX.into() })
+        CollectionType::new(name, element, CollectionKind::Varray { limit: i32::MAX.into() })
     }
 
     pub fn indexed(name: &str, element: Ty) -> Arc<CollectionType> {
-        CollectionType::new(name, element, Shape::IndexedByInteger)
+        CollectionType::new(name, element, CollectionKind::IndexedByInteger)
     }
 }
 
@@ -218,7 +218,7 @@ impl Ty {
     pub fn initial(&self) -> Datum {
         match self {
             Ty::Record(record) if !record.is_object() => record.blank(),
-            Ty::Collection(ty) if ty.shape.is_indexed() => Datum::Collection(Arc::new(Collection::new(ty.clone()))),
+            Ty::Collection(ty) if ty.kind.is_indexed() => Datum::Collection(Arc::new(Collection::new(ty.clone()))),
             _ => Datum::Null,
         }
     }
@@ -273,7 +273,9 @@ impl Ty {
     /// No value but a row gets deeper than its declared type, so that dropping or converting one cannot overflow the stack.
     fn convert_composite(&self, value: Datum, formatting: &Formatting) -> Result<Datum> {
         match (self, &value) {
-            (Ty::Row, Datum::Record(record)) if record.ty.depth == 1 || matches!(record.ty.origin, Origin::Row) => {
+            (Ty::Row, Datum::Record(record))
+                if record.ty.depth == 1 || matches!(record.ty.origin, RecordOrigin::Row) =>
+            {
                 Ok(value)
             }
             (Ty::Record(ty), Datum::Record(record)) if Arc::ptr_eq(ty, &record.ty) => Ok(value),

@@ -1,48 +1,48 @@
-//! The operations that never wait.
+//! The instructions that never wait.
 
 use std::sync::Arc;
 
 use pgaq_values::functions::Function;
 use pgaq_values::{Error, Formatting, Kind, Result, Type, Value, cast};
 
-use super::{Frame, Machine, QUANTUM, Stop};
-use crate::plsql::builtins::{Arguments, Builtin, Change, Raised};
-use crate::plsql::data::{Collection, Datum, Operator, RecordType, compare, like, negate, number};
+use super::{CallFrame, Interpreter, QUANTUM, StopReason};
+use crate::plsql::builtins::{Builtin, BuiltinArguments, ProcedureArguments, Raised};
+use crate::plsql::data::{BinaryOperator, Collection, Datum, RecordType, compare, like, negate, number};
 use crate::plsql::exceptions::{self, INVALID_CURSOR, VALUE_ERROR, value_error};
 use crate::plsql::host::Host;
 use crate::plsql::limits::{self, MAX_CALL_DEPTH};
-use crate::plsql::program::{Attribute, Exception, Op, Place, Slot};
+use crate::plsql::program::{CursorAttribute, Exception, Instruction, Place, VariableSlot};
 
-/// What a built-in counts as, in operations.
+/// What a built-in counts as, in instructions.
 const BUILT_IN_WORK: usize = 8;
 
-impl<'a, H: Host> Machine<'a, H> {
-    pub(super) fn compute(&mut self, host: &H) -> Result<Stop<'a>> {
+impl<'a, H: Host> Interpreter<'a, H> {
+    pub(super) fn compute(&mut self, host: &H) -> Result<StopReason<'a>> {
         let code = &self.program.code;
         while self.memory.work < QUANTUM {
             let (op, memory) = (&code[self.next], &mut self.memory);
             self.next += 1;
             memory.work += 1;
             match op {
-                Op::Push(value) => memory.push(value.clone()),
-                Op::Load(slot) => {
+                Instruction::Push(value) => memory.push(value.clone()),
+                Instruction::Load(slot) => {
                     let value = memory.variable(*slot).clone();
                     memory.push(value);
                 }
-                Op::Set(slot) => *memory.variable(*slot) = memory.pop(),
-                Op::Store(place) => {
+                Instruction::Set(slot) => *memory.variable(*slot) = memory.pop(),
+                Instruction::Store(place) => {
                     let (value, subscripts) = (memory.pop(), memory.pop_subscripts([&**place]));
                     memory.store(place, &subscripts, value)?;
                 }
-                Op::Binary(operator) => {
+                Instruction::Binary(operator) => {
                     let (right, mut left) = (memory.pop(), memory.pop());
                     operator.apply(&mut left, &right, &memory.formatting)?;
                     memory.push(left);
                 }
-                Op::Jump(target) => self.next = *target,
-                Op::JumpUnless(target) if memory.pop().to_truth()? != Some(true) => self.next = *target,
-                Op::JumpUnless(_) => {}
-                Op::NextInRange { counter, body } => {
+                Instruction::Jump(target) => self.next = *target,
+                Instruction::JumpUnless(target) if memory.pop().to_truth()? != Some(true) => self.next = *target,
+                Instruction::JumpUnless(_) => {}
+                Instruction::NextInRange { counter, body } => {
                     let address = memory.address(*counter);
                     if let [Datum::Integer(count), Datum::Integer(last), ..] = &mut memory.stack[address..]
                         && count != last
@@ -51,65 +51,67 @@ impl<'a, H: Host> Machine<'a, H> {
                         self.next = *body;
                     }
                 }
-                Op::Invoke(call) => return Ok(Stop::Invoke(call)),
-                Op::Effect(effect) => return Ok(Stop::Effect(effect)),
-                Op::Return(_) if self.frames.len() == 1 => return Ok(Stop::Finished),
-                Op::Raise(exception, name) => return Ok(Stop::Raised(self.raise(*exception, name))),
-                Op::Reraise if let Some(raised) = self.handling.last() => return Ok(Stop::Raised(raised.clone())),
+                Instruction::Invoke(call) => return Ok(StopReason::Invoke(call)),
+                Instruction::Effect(effect) => return Ok(StopReason::Effect(effect)),
+                Instruction::Return(_) if self.frames.len() == 1 => return Ok(StopReason::Finished),
+                Instruction::Raise(exception, name) => return Ok(StopReason::Raised(self.raise(*exception, name))),
+                Instruction::Reraise if let Some(raised) = self.handling.last() => {
+                    return Ok(StopReason::Raised(raised.clone()));
+                }
                 _ => self.control(op, host)?,
             }
         }
-        Ok(Stop::QuantumSpent)
+        Ok(StopReason::QuantumSpent)
     }
 
     /// Calls, cursors, and the less frequent jumps.
-    fn control(&mut self, op: &Op, host: &H) -> Result<()> {
+    fn control(&mut self, op: &Instruction, host: &H) -> Result<()> {
         let memory = &mut self.memory;
         match op {
-            Op::JumpIfKept(deciding, target) => {
+            Instruction::JumpIfKept(deciding, target) => {
                 if memory.stack.last().unwrap_or(&Datum::Null).to_truth()? == Some(*deciding) {
                     self.next = *target;
                 }
             }
-            Op::JumpIfValue(target) => {
+            Instruction::JumpIfValue(target) => {
                 if memory.stack.pop_if(|top| top.is_null()).is_none() {
                     self.next = *target;
                 }
             }
-            Op::StartRange { counter, reverse, empty } => {
+            Instruction::StartRange { counter, reverse, empty } => {
                 if !self.start_range(*counter, *reverse)? {
                     self.next = *empty;
                 }
             }
-            Op::Call { routine, given } => self.call(*routine, given)?,
-            Op::Return(count) => {
+            Instruction::Call { routine, given } => self.call(*routine, given)?,
+            Instruction::Return(count) => {
                 let (base, results) = (self.leave_frame(), self.memory.stack.len() - count);
                 self.memory.stack.drain(base..results);
             }
-            Op::Receive { places, keeps_result } => {
+            Instruction::Receive { places, keeps_result } => {
                 let values = memory.pop_many(places.len());
                 let result = keeps_result.then(|| memory.pop());
                 let subscripts = memory.pop_subscripts(places);
                 memory.store_all(places, &subscripts, values.into_iter().map(Ok))?;
                 memory.stack.extend(result);
             }
-            Op::Fail(error) => return Err(error.clone()),
-            Op::LeaveHandlers(kept) => {
+            Instruction::Fail(error) => return Err(error.clone()),
+            Instruction::LeaveHandlers(kept) => {
                 self.handling.truncate(self.frames.last().map_or(0, |frame| frame.handling) + kept)
             }
-            Op::Builtin(builtin, count) => self.built_in(builtin, *count, host)?,
-            Op::Cursor(slot, attribute) => {
+            Instruction::Builtin(builtin, count) => self.built_in(builtin, *count, host)?,
+            Instruction::Cursor(slot, attribute) => {
                 let value = match (self.cursors.get(&memory.address(*slot)), attribute) {
-                    (cursor, Attribute::IsOpen) => Datum::Bool(cursor.is_some()),
-                    (Some(cursor), Attribute::Found) => cursor.found.into(),
-                    (Some(cursor), Attribute::RowCount) => cursor.row_count.into(),
+                    (cursor, CursorAttribute::IsOpen) => Datum::Bool(cursor.is_some()),
+                    (Some(cursor), CursorAttribute::Found) => cursor.found.into(),
+                    (Some(cursor), CursorAttribute::RowCount) => cursor.row_count.into(),
                     (None, _) => return Err(INVALID_CURSOR.error()),
                 };
                 memory.push(value);
             }
-            Op::RowCount => memory.push(self.row_count.map_or(Datum::Null, Datum::from)),
-            Op::CountOneRow => self.row_count = Some(1),
-            Op::Close(slot, must_be_open) => {
+            Instruction::RowCount => memory.push(self.row_count.map_or(Datum::Null, Datum::from)),
+            Instruction::CountOneRow => self.row_count = Some(1),
+            Instruction::Close(slot, must_be_open) => {
                 if self.cursors.remove(&memory.address(*slot)).is_none() && *must_be_open {
                     return Err(INVALID_CURSOR.error());
                 }
@@ -119,54 +121,58 @@ impl<'a, H: Host> Machine<'a, H> {
         Ok(())
     }
 
-    /// The operations on values alone.
-    fn evaluate(&mut self, op: &Op) -> Result<()> {
+    /// The instructions on values alone.
+    fn evaluate(&mut self, op: &Instruction) -> Result<()> {
         let memory = &mut self.memory;
         let formatting = &{ memory.formatting };
         match op {
-            Op::Pop => drop(memory.pop()),
-            Op::Locate(slot) => memory.push(memory.address(*slot).into()),
-            Op::Read { slot, path, method } => memory.read(*slot, path, *method)?,
-            Op::Append(place, max) => self.append(place, *max)?,
-            Op::Modify(place, method, count) => {
+            Instruction::Pop => drop(memory.pop()),
+            Instruction::Locate(slot) => memory.push(memory.address(*slot).into()),
+            Instruction::Read { slot, path, method } => memory.read(*slot, path, *method)?,
+            Instruction::Append(place, max) => self.append(place, *max)?,
+            Instruction::Modify(place, method, count) => {
                 let (arguments, subscripts) = (memory.pop_many(*count), memory.pop_subscripts([&**place]));
                 memory.update_collection(place, &subscripts, |items| items.modify(*method, &arguments, formatting))?;
             }
-            Op::Change(place, procedure, count) => {
+            Instruction::Change(place, procedure, count) => {
                 let (values, subscripts) = (&memory.pop_many(*count), memory.pop_subscripts([&**place]));
                 memory.update(place, &subscripts, |target, declared| {
-                    (procedure.body)(target, &Change { ty: declared.ty, values, formatting })
+                    (procedure.body)(target, &ProcedureArguments { ty: declared.ty, values, formatting })
                 })?;
                 // It may have copied all that it changed, or moved it.
                 let weight = memory.variable(place.slot).weight();
                 memory.charge(weight);
             }
-            Op::Convert(ty) => {
+            Instruction::Convert(ty) => {
                 let converted = ty.convert(memory.pop(), formatting)?;
                 memory.push(converted);
             }
-            Op::Cast(ty) => memory.reduce(1, |top, _| cast_as_sql(&top[0], *ty, formatting))?,
-            Op::Negate => memory.reduce(1, |top, _| negate(&top[0], formatting))?,
-            Op::Not => memory.reduce(1, |top, _| Ok(top[0].to_truth()?.map(|truth| !truth).into()))?,
-            Op::IsNull => memory.reduce(1, |top, _| Ok(Datum::Bool(top[0].is_null())))?,
-            Op::Unpad => memory.stack.iter_mut().rev().take(2).for_each(unpad),
-            Op::Same => memory.reduce(2, |top, _| match (top[0].is_null(), top[1].is_null()) {
+            Instruction::Cast(ty) => memory.reduce(1, |top, _| cast_as_sql(&top[0], *ty, formatting))?,
+            Instruction::Negate => memory.reduce(1, |top, _| negate(&top[0], formatting))?,
+            Instruction::Not => memory.reduce(1, |top, _| Ok(top[0].to_truth()?.map(|truth| !truth).into()))?,
+            Instruction::IsNull => memory.reduce(1, |top, _| Ok(Datum::Bool(top[0].is_null())))?,
+            Instruction::Unpad => memory.stack.iter_mut().rev().take(2).for_each(unpad),
+            Instruction::Same => memory.reduce(2, |top, _| match (top[0].is_null(), top[1].is_null()) {
                 (false, false) => Ok(Datum::Bool(compare(&top[0], &top[1], formatting)?.is_eq())),
                 (left, right) => Ok(Datum::Bool(left && right)),
             })?,
-            Op::Logic(deciding) => memory.reduce(2, |top, _| {
+            Instruction::Logic(deciding) => memory.reduce(2, |top, _| {
                 let (left, right) = (top[0].to_truth()?, top[1].to_truth()?);
                 Ok(if right == Some(*deciding) { right } else { left.and(right) }.into())
             })?,
-            Op::Like { has_escape } => {
+            Instruction::Like { has_escape } => {
                 memory.work += QUANTUM;
                 memory.reduce(2 + usize::from(*has_escape), |top, _| matches_pattern(top, formatting))?;
             }
-            Op::NewRecord(ty, given) => memory.reduce(given.len(), |top, _| new_record(ty, given, top, formatting))?,
-            Op::NewCollection(ty, count) => memory.reduce(*count, |top, _| {
+            Instruction::NewRecord(ty, given) => {
+                memory.reduce(given.len(), |top, _| new_record(ty, given, top, formatting))?
+            }
+            Instruction::NewCollection(ty, count) => memory.reduce(*count, |top, _| {
                 Collection::of(ty.clone(), top.iter().map(|item| ty.element.convert(item.clone(), formatting)))
             })?,
-            Op::Shared(function, count) => memory.reduce(*count, |top, _| call_shared(function, top, formatting))?,
+            Instruction::Shared(function, count) => {
+                memory.reduce(*count, |top, _| call_shared(function, top, formatting))?
+            }
             _ => return Err(Error::internal("the block has an operation that cannot run here")),
         }
         Ok(())
@@ -183,7 +189,7 @@ impl<'a, H: Host> Machine<'a, H> {
     }
 
     /// Returns whether the loop runs at all.
-    fn start_range(&mut self, counter: Slot, reverse: bool) -> Result<bool> {
+    fn start_range(&mut self, counter: VariableSlot, reverse: bool) -> Result<bool> {
         let (high, low) = (self.memory.pop(), self.memory.pop());
         if low.is_null() || high.is_null() {
             return Err(value_error(Kind::NullValueNotAllowed, "a bound of the FOR loop is NULL"));
@@ -211,7 +217,7 @@ impl<'a, H: Host> Machine<'a, H> {
         }
         let shadowed_base = std::mem::replace(&mut memory.bases[routine.level], base);
         let (level, return_to, handling) = (routine.level, self.next, self.handling.len());
-        self.frames.push(Frame { level, base, top, shadowed_base, return_to, handling });
+        self.frames.push(CallFrame { level, base, top, shadowed_base, return_to, handling });
         self.next = routine.entry;
         Ok(())
     }
@@ -221,7 +227,14 @@ impl<'a, H: Host> Machine<'a, H> {
         self.memory.work += if builtin.is_slow { QUANTUM } else { BUILT_IN_WORK };
         self.memory.reduce(count, |values, memory| {
             let formatting = &memory.formatting;
-            builtin.call(&Arguments { values, formatting, user: host.user(), now: &|| host.now(), handling, block })
+            builtin.call(&BuiltinArguments {
+                values,
+                formatting,
+                user: host.user(),
+                now: &|| host.now(),
+                handling,
+                block,
+            })
         })
     }
 
@@ -230,10 +243,10 @@ impl<'a, H: Host> Machine<'a, H> {
         let tail_bytes = tail.to_text(&formatting)?.len();
         let variable = self.memory.variable(place.slot);
         if variable.to_text(&formatting)?.len() + tail_bytes <= max_bytes {
-            return Operator::Concatenate.apply(variable, &tail, &formatting);
+            return BinaryOperator::Concatenate.apply(variable, &tail, &formatting);
         }
         let mut whole = variable.clone();
-        Operator::Concatenate.apply(&mut whole, &tail, &formatting)?;
+        BinaryOperator::Concatenate.apply(&mut whole, &tail, &formatting)?;
         self.memory.charge(whole.weight());
         self.memory.store(place, &[], whole)
     }

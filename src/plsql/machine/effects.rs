@@ -1,22 +1,22 @@
-//! The operations that may wait: calls of the packages, output, sleep and transaction control.
+//! The instructions that may wait: calls of the packages, output, sleep and transaction control.
 
 use std::time::Duration;
 
 use pgaq_values::{Kind, Result, Value};
 use smallvec::SmallVec;
 
-use super::{Machine, QUANTUM, payloads};
+use super::{Interpreter, QUANTUM, payloads};
 use crate::plsql::data::{Datum, number};
 use crate::plsql::exceptions::value_error;
 use crate::plsql::host::Host;
-use crate::plsql::program::{Call, Effect, Input};
+use crate::plsql::program::{Effect, PackageCall, ValueSource};
 
-/// What a call of a routine counts as, in operations.
+/// What a call of a routine counts as, in instructions.
 const CALL_WORK: usize = 32;
 
-pub type Values = SmallVec<Value, 6>;
+pub type InputValues = SmallVec<Value, 6>;
 
-impl<H: Host> Machine<'_, H> {
+impl<H: Host> Interpreter<'_, H> {
     pub(super) async fn perform(&mut self, effect: &Effect, host: &mut H) -> Result<()> {
         self.memory.work += if matches!(effect, Effect::Output(_)) { CALL_WORK } else { QUANTUM };
         let outcome = match effect {
@@ -54,23 +54,23 @@ impl<H: Host> Machine<'_, H> {
     }
 
     /// Takes the computed ones from the stack.
-    pub(super) fn inputs<'i>(&mut self, inputs: impl Iterator<Item = &'i Input> + Clone) -> Values {
-        let count = inputs.clone().filter(|input| matches!(input, Input::Computed)).count();
+    pub(super) fn inputs<'i>(&mut self, inputs: impl Iterator<Item = &'i ValueSource> + Clone) -> InputValues {
+        let count = inputs.clone().filter(|input| matches!(input, ValueSource::Computed)).count();
         let (stack, formatting) = (&mut self.memory.stack, &self.memory.formatting);
         let start = stack.len() - count;
         let mut computed = stack[start..].iter();
         let values = inputs.map(|input| match input {
-            Input::Computed => computed.next().map_or(Value::Null, |value| value.to_value(formatting)),
-            Input::Fixed(value) => value.clone(),
-            Input::Bind(index) if self.program.assigns_binds => stack[*index].to_value(formatting),
-            Input::Bind(index) => self.binds[*index].clone(),
+            ValueSource::Computed => computed.next().map_or(Value::Null, |value| value.to_value(formatting)),
+            ValueSource::Fixed(value) => value.clone(),
+            ValueSource::Bind(index) if self.program.assigns_binds => stack[*index].to_value(formatting),
+            ValueSource::Bind(index) => self.binds[*index].clone(),
         });
         let values = values.collect();
         stack.truncate(start);
         values
     }
 
-    pub(super) async fn invoke(&mut self, call: &Call, host: &mut H) -> Result<()> {
+    pub(super) async fn invoke(&mut self, call: &PackageCall, host: &mut H) -> Result<()> {
         self.memory.work += CALL_WORK;
         let mut arguments = self.inputs(call.arguments.iter());
         if let Some((queue, payload_type)) = &call.typed {
@@ -87,10 +87,10 @@ impl<H: Host> Machine<'_, H> {
             is_stored = true;
             store(arguments)
         };
-        let mark = host.mark();
+        let savepoint = host.savepoint();
         let result = host.invoke(&call.invocation, &mut arguments, &mut receiver).await?;
         if !is_stored && let Err(error) = store(&arguments) {
-            return host.undo(mark).await.and(Err(error));
+            return host.undo(savepoint).await.and(Err(error));
         }
         if call.keeps_result {
             self.memory.push(Datum::from_value(&result, &formatting)?);

@@ -6,12 +6,12 @@ use pgaq_values::{Formatting, Result};
 
 use crate::plsql::data::{Collection, Datum, Method, Ty};
 use crate::plsql::exceptions::{ACCESS_INTO_NULL, COLLECTION_IS_NULL};
-use crate::plsql::program::{Place, Slot, Step, subscript_count};
+use crate::plsql::program::{PathStep, Place, VariableSlot, subscript_count};
 
-/// Handling this many bytes counts as much work as one operation.
+/// Handling this many bytes counts as much work as one instruction.
 const BYTES_PER_OPERATION: usize = 256;
 
-pub struct Memory {
+pub struct ValueStack {
     pub stack: Vec<Datum>,
     /// For each level, where the variables of its latest running routine start.
     pub bases: Vec<usize>,
@@ -22,19 +22,19 @@ pub struct Memory {
 
 /// What the declaration of a variable, field or element asks of its value.
 #[derive(Clone, Copy)]
-pub struct Declared<'a> {
+pub struct ValueConstraints<'a> {
     pub name: &'a str,
     pub ty: &'a Ty,
     pub not_null: bool,
 }
 
-impl Memory {
+impl ValueStack {
     pub fn weight(&self) -> usize {
         self.stack.iter().map(Datum::weight).fold(0, usize::saturating_add)
     }
 
     #[inline]
-    pub fn address(&self, slot: Slot) -> usize {
+    pub fn address(&self, slot: VariableSlot) -> usize {
         let address = self.bases[slot.level as usize] + slot.index as usize;
         if slot.is_alias
             && let Datum::Integer(target) = self.stack[address]
@@ -46,7 +46,7 @@ impl Memory {
     }
 
     #[inline]
-    pub fn variable(&mut self, slot: Slot) -> &mut Datum {
+    pub fn variable(&mut self, slot: VariableSlot) -> &mut Datum {
         let address = self.address(slot);
         &mut self.stack[address]
     }
@@ -78,7 +78,11 @@ impl Memory {
 
     /// Replaces the top values by what `operation` makes of them.
     #[inline]
-    pub fn reduce(&mut self, count: usize, operation: impl FnOnce(&[Datum], &Memory) -> Result<Datum>) -> Result<()> {
+    pub fn reduce(
+        &mut self,
+        count: usize,
+        operation: impl FnOnce(&[Datum], &ValueStack) -> Result<Datum>,
+    ) -> Result<()> {
         let start = self.stack.len() - count;
         let result = operation(&self.stack[start..], self)?;
         self.stack.truncate(start);
@@ -86,7 +90,12 @@ impl Memory {
         Ok(())
     }
 
-    pub fn read(&mut self, slot: Option<Slot>, path: &[Step], method: Option<(Method, bool)>) -> Result<()> {
+    pub fn read(
+        &mut self,
+        slot: Option<VariableSlot>,
+        path: &[PathStep],
+        method: Option<(Method, bool)>,
+    ) -> Result<()> {
         let count =
             usize::from(slot.is_none()) + subscript_count(path) + usize::from(matches!(method, Some((_, true))));
         self.reduce(count, |operands, memory| {
@@ -97,19 +106,19 @@ impl Memory {
             };
             for (index, step) in path.iter().enumerate() {
                 value = match (step, value) {
-                    (Step::Field(index), Datum::Record(record)) => &record.fields[*index],
-                    (Step::Column(name), Datum::Record(record)) => &record.fields[record.ty.position(name)?],
-                    (Step::Element, Datum::Collection(items)) => {
+                    (PathStep::Field(index), Datum::Record(record)) => &record.fields[*index],
+                    (PathStep::Column(name), Datum::Record(record)) => &record.fields[record.ty.position(name)?],
+                    (PathStep::Element, Datum::Collection(items)) => {
                         items.get(&items.key(operands.next().unwrap_or(&Datum::Null), &memory.formatting)?)?
                     }
-                    (Step::Column(name), Datum::Collection(items))
+                    (PathStep::Column(name), Datum::Collection(items))
                         if index + 1 == path.len()
                             && let Some((method, 0, 0)) = Method::find(name) =>
                     {
                         return items.inspect(method, None, &memory.formatting);
                     }
-                    (Step::Element, Datum::Null) => return Err(uninitialized()),
-                    (Step::Element, _) => return Err(value.mismatch("a collection")),
+                    (PathStep::Element, Datum::Null) => return Err(uninitialized()),
+                    (PathStep::Element, _) => return Err(value.mismatch("a collection")),
                     (_, Datum::Null) => &Datum::Null,
                     _ => return Err(value.mismatch("an object")),
                 };
@@ -158,10 +167,10 @@ impl Memory {
         &mut self,
         place: &Place,
         subscripts: &[Datum],
-        change: impl FnOnce(&mut Datum, Declared<'_>) -> Result<()>,
+        change: impl FnOnce(&mut Datum, ValueConstraints<'_>) -> Result<()>,
     ) -> Result<()> {
         let (formatting, declared) =
-            (self.formatting, Declared { name: &place.name, ty: &place.ty, not_null: place.not_null });
+            (self.formatting, ValueConstraints { name: &place.name, ty: &place.ty, not_null: place.not_null });
         let variable = self.variable(place.slot);
         let before = variable.weight();
         let outcome = descend(variable, declared, &place.path, subscripts, &formatting, change);
@@ -193,31 +202,31 @@ fn collection<'a>(target: &'a mut Datum, ty: &Ty) -> Result<&'a mut Collection> 
 }
 
 /// Follows the path to what is to change, and keeps the weights on the way up to date.
-fn descend<F: FnOnce(&mut Datum, Declared<'_>) -> Result<()>>(
+fn descend<F: FnOnce(&mut Datum, ValueConstraints<'_>) -> Result<()>>(
     target: &mut Datum,
-    declared: Declared<'_>,
-    path: &[Step],
+    declared: ValueConstraints<'_>,
+    path: &[PathStep],
     subscripts: &[Datum],
     formatting: &Formatting,
     change: F,
 ) -> Result<()> {
     let Some((step, path)) = path.split_first() else { return change(target, declared) };
-    if let (Step::Element, [subscript, subscripts @ ..]) = (step, subscripts) {
+    if let (PathStep::Element, [subscript, subscripts @ ..]) = (step, subscripts) {
         let items = collection(target, declared.ty)?;
         return items.update(items.key(subscript, formatting)?, |item, ty| {
-            descend(item, Declared { ty, not_null: false, ..declared }, path, subscripts, formatting, change)
+            descend(item, ValueConstraints { ty, not_null: false, ..declared }, path, subscripts, formatting, change)
         });
     }
     if target.is_null() {
         *target = declared.ty.initial();
     }
     let index = match (step, &*target) {
-        (Step::Column(name), Datum::Record(record)) => record.ty.position(name)?,
-        (Step::Field(index), _) => *index,
+        (PathStep::Column(name), Datum::Record(record)) => record.ty.position(name)?,
+        (PathStep::Field(index), _) => *index,
         _ => return Err(ACCESS_INTO_NULL.error()),
     };
     target.update_field(index, |value, field| {
-        let declared = Declared { name: &field.name, ty: &field.ty, not_null: field.not_null };
+        let declared = ValueConstraints { name: &field.name, ty: &field.ty, not_null: field.not_null };
         descend(value, declared, path, subscripts, formatting, change)
     })
 }

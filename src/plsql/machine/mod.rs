@@ -1,8 +1,8 @@
 //! Runs a [`Program`].
 //!
-//! `compute` runs operations until one of them may wait, or until a quantum of work is spent. Between quanta the machine
+//! `compute` runs instructions until one of them may wait, or until a quantum of work is spent. Between quanta the interpreter
 //! looks at the Interrupt, weighs its values against the memory limits, and lets other connections run. Work is counted
-//! in operations and in bytes, so neither time nor memory can grow far within one quantum.
+//! in instructions and in bytes, so neither time nor memory can grow far within one quantum.
 
 mod compute;
 mod effects;
@@ -19,25 +19,25 @@ use super::builtins::Raised;
 use super::data::Datum;
 use super::exceptions;
 use super::host::Host;
-use super::program::{Address, Call, Effect, Exception, Program};
+use super::program::{CodeAddress, Effect, Exception, PackageCall, Program};
 use super::runtime::{Reservation, Runtime};
-use super::syntax::Position;
-use memory::Memory;
+use super::syntax::LineColumn;
+use memory::ValueStack;
 use sql::OpenCursor;
 
 const QUANTUM: usize = 2_048;
 /// How long a block may keep its thread from other connections.
 const TURN: Duration = Duration::from_micros(100);
 
-pub struct Machine<'a, H: Host> {
+pub struct Interpreter<'a, H: Host> {
     runtime: &'a Runtime,
     program: &'a Program,
     binds: Vec<Value>,
     /// How many blocks are running this one with EXECUTE IMMEDIATE.
     depth: usize,
-    next: Address,
-    memory: Memory,
-    frames: Vec<Frame>,
+    next: CodeAddress,
+    memory: ValueStack,
+    frames: Vec<CallFrame>,
     /// The exceptions whose handlers are running, the innermost last.
     handling: Vec<Raised>,
     /// By the place of the cursor's variable on the stack.
@@ -52,28 +52,28 @@ pub struct Machine<'a, H: Host> {
 }
 
 /// A running routine.
-struct Frame {
+struct CallFrame {
     level: usize,
     /// Where its variables start and end on the stack.
     base: usize,
     top: usize,
     /// The base that its level had before.
     shadowed_base: usize,
-    return_to: Address,
+    return_to: CodeAddress,
     /// How many handlers were running when it was called.
     handling: usize,
 }
 
 /// Why `compute` stopped.
-enum Stop<'a> {
-    Invoke(&'a Call),
+enum StopReason<'a> {
+    Invoke(&'a PackageCall),
     Effect(&'a Effect),
     QuantumSpent,
     Finished,
     Raised(Raised),
 }
 
-impl<'a, H: Host> Machine<'a, H> {
+impl<'a, H: Host> Interpreter<'a, H> {
     pub fn new(runtime: &'a Runtime, program: &'a Program, host: &H, binds: Vec<Value>, depth: usize) -> Result<Self> {
         if binds.len() < program.binds {
             let message = format!("the block uses {} bind variables, but {} were given", program.binds, binds.len());
@@ -84,14 +84,14 @@ impl<'a, H: Host> Machine<'a, H> {
         let mut stack: Vec<Datum> =
             binds[..program.binds].iter().map(|bind| Datum::from_value(bind, &formatting)).collect::<Result<_>>()?;
         stack.resize(top, Datum::Null);
-        Ok(Machine {
+        Ok(Interpreter {
             runtime,
             program,
             binds,
             depth,
             next: 0,
-            memory: Memory { stack, bases: vec![0], formatting, work: 0 },
-            frames: vec![Frame { level: 0, base: 0, top, shadowed_base: 0, return_to: 0, handling: 0 }],
+            memory: ValueStack { stack, bases: vec![0], formatting, work: 0 },
+            frames: vec![CallFrame { level: 0, base: 0, top, shadowed_base: 0, return_to: 0, handling: 0 }],
             handling: Vec::new(),
             cursors: BTreeMap::new(),
             row_count: None,
@@ -114,12 +114,14 @@ impl<'a, H: Host> Machine<'a, H> {
     async fn run_to_end(&mut self, host: &mut H) -> Result<(), Raised> {
         loop {
             let outcome = match self.compute(host) {
-                Ok(Stop::Finished) => return Ok(()),
+                Ok(StopReason::Finished) => return Ok(()),
                 // No handler sees what a checkpoint raises, so none can keep a block going past its limits.
-                Ok(Stop::QuantumSpent) => self.checkpoint(host).await.map(Ok).map_err(|error| self.raised(error))?,
-                Ok(Stop::Invoke(call)) => self.invoke(call, host).await,
-                Ok(Stop::Effect(effect)) => self.perform(effect, host).await,
-                Ok(Stop::Raised(raised)) => self.unwind(raised).map(Ok)?,
+                Ok(StopReason::QuantumSpent) => {
+                    self.checkpoint(host).await.map(Ok).map_err(|error| self.raised(error))?
+                }
+                Ok(StopReason::Invoke(call)) => self.invoke(call, host).await,
+                Ok(StopReason::Effect(effect)) => self.perform(effect, host).await,
+                Ok(StopReason::Raised(raised)) => self.unwind(raised).map(Ok)?,
                 Err(error) => Err(error),
             };
             outcome.or_else(|error| self.unwind(self.raised(error)))?;
@@ -140,14 +142,14 @@ impl<'a, H: Host> Machine<'a, H> {
         Ok(())
     }
 
-    /// An error of the latest operation.
+    /// An error of the latest instruction.
     fn raised(&self, error: Error) -> Raised {
         let at = self.program.sites[self.next.saturating_sub(1)].at;
         Raised { exception: Exception::Numbered(exceptions::number_of(&error)), error, at }
     }
 
     fn locate(&self, Raised { error, at, .. }: Raised) -> Error {
-        let here = format!("PL/SQL block {}", Position::of(&self.program.text, at));
+        let here = format!("PL/SQL block {}", LineColumn::of(&self.program.text, at));
         let context = error.context().map_or(here.clone(), |inner| format!("{inner}\n{here}"));
         // A position would point into the block, though it is one in a statement that the block ran.
         error.without_position().with_context(context)

@@ -8,7 +8,7 @@ use pgaq_values::{Column, Error, Kind, Result, Type, Value};
 
 use crate::packages;
 use crate::plsql::data::objects::Importer;
-use crate::plsql::data::{Field, Origin, RecordType, Ty};
+use crate::plsql::data::{RecordField, RecordOrigin, RecordType, Ty};
 use crate::plsql::program::{Fragment, Query};
 
 /// Refuses a variable of another type than the queue's. Any other fault of the queue is left to the call.
@@ -33,8 +33,8 @@ pub fn row_with_object(query: &Query, columns: &[Column], storage: &Session) -> 
     let first = tables.next()?;
     let payload_type =
         Some(&first.spec.payload_type).filter(|ty| tables.all(|other| other.spec.payload_type == **ty))?;
-    let mut fields: Vec<Field> =
-        columns.iter().map(|column| Field::new(&column.name.to_lowercase(), Ty::Any)).collect();
+    let mut fields: Vec<RecordField> =
+        columns.iter().map(|column| RecordField::new(&column.name.to_lowercase(), Ty::Any)).collect();
     fields[index].ty = Importer::default().payload(payload_type);
-    Some(RecordType::new(Ty::Row.name(), Origin::Row, fields))
+    Some(RecordType::new(Ty::Row.name(), RecordOrigin::Row, fields))
 }

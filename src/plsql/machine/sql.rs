@@ -6,15 +6,15 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use pgaq_values::{Error, Kind, Result, Value};
 
-use super::memory::{Memory, with_subscripts};
-use super::{Machine, payloads};
+use super::memory::{ValueStack, with_subscripts};
+use super::{Interpreter, payloads};
 use crate::plsql::data::{Collection, Datum, RecordType, Ty, number};
 use crate::plsql::exceptions::{
     CURSOR_ALREADY_OPEN, INVALID_CURSOR, NO_DATA_FOUND, ROWTYPE_MISMATCH, TOO_MANY_ROWS, VALUE_ERROR,
 };
 use crate::plsql::host::Host;
 use crate::plsql::limits::{self, MAX_DYNAMIC_DEPTH, MAX_OPEN_CURSORS};
-use crate::plsql::program::{Fragment, Place, Query, Slot, TargetForm, Targets};
+use crate::plsql::program::{Fragment, Place, Query, TargetForm, Targets, VariableSlot};
 use crate::sql::block::Dynamic;
 use crate::sql::lexer::{Lexer, Token};
 
@@ -33,7 +33,7 @@ struct Sink<'a> {
     subscripts: &'a [Datum],
 }
 
-impl<H: Host> Machine<'_, H> {
+impl<H: Host> Interpreter<'_, H> {
     pub(super) async fn describe(&mut self, sql: &str, host: &mut H) -> Result<()> {
         let columns = host.describe(sql, &[]).await?;
         self.memory.push(Ty::Record(RecordType::of_columns(&columns)).initial());
@@ -46,7 +46,7 @@ impl<H: Host> Machine<'_, H> {
         self.read_result(&mut cursor, Sink { into, subscripts: &subscripts }, host).await
     }
 
-    pub(super) async fn open(&mut self, slot: Slot, query: &Query, host: &mut H) -> Result<()> {
+    pub(super) async fn open(&mut self, slot: VariableSlot, query: &Query, host: &mut H) -> Result<()> {
         let (address, is_for_loop) = (self.memory.address(slot), self.memory.pop().to_truth()? == Some(true));
         match self.cursors.get(&address) {
             Some(open) if !open.is_for_loop => return Err(CURSOR_ALREADY_OPEN.error()),
@@ -60,7 +60,13 @@ impl<H: Host> Machine<'_, H> {
         Ok(())
     }
 
-    pub(super) async fn fetch(&mut self, slot: Slot, into: &Targets, has_limit: bool, host: &mut H) -> Result<()> {
+    pub(super) async fn fetch(
+        &mut self,
+        slot: VariableSlot,
+        into: &Targets,
+        has_limit: bool,
+        host: &mut H,
+    ) -> Result<()> {
         let limit = match has_limit {
             true => usize::try_from(number::small_integer(&self.memory.pop())?).unwrap_or(0),
             false if into.is_bulk() => usize::MAX,
@@ -119,11 +125,11 @@ impl<H: Host> Machine<'_, H> {
                 is_stored = true;
                 store(values)
             };
-            let mark = host.mark();
+            let savepoint = host.savepoint();
             let rows = host.fetch(&mut cursor.rows, limit - count, &mut receiver).await?;
             let fetched = rows.len();
             if !is_stored && let Err(error) = store(&rows.into_values()) {
-                return host.undo(mark).await.and(Err(error));
+                return host.undo(savepoint).await.and(Err(error));
             }
             count += fetched;
             cursor.row_count += fetched;
@@ -202,7 +208,7 @@ impl<H: Host> Machine<'_, H> {
                     format!("the block uses {} bind variables, but {} were given", program.binds, binds.len());
                 return Err(Error::new(Kind::UndefinedParameter, message).with_ora(1006));
             }
-            Machine::new(self.runtime, &program, host, binds, self.depth + 1)?.run(host).await
+            Interpreter::new(self.runtime, &program, host, binds, self.depth + 1)?.run(host).await
         })
     }
 }
@@ -221,7 +227,7 @@ async fn open<H: Host>(
 
 impl Sink<'_> {
     /// Checks the number of columns before anything is fetched, and empties the collections of a bulk fetch.
-    fn prepare(&self, memory: &mut Memory, row_type: &RecordType) -> Result<()> {
+    fn prepare(&self, memory: &mut ValueStack, row_type: &RecordType) -> Result<()> {
         let (columns, places) = (row_type.fields.len(), self.into.places.len());
         if columns == 0 || (columns != places && !self.into.takes_rows()) {
             return Err(
@@ -240,7 +246,13 @@ impl Sink<'_> {
     }
 
     /// `values` are whole rows, which follow the `earlier` ones.
-    fn store(&self, memory: &mut Memory, row_type: &Arc<RecordType>, values: &[Value], earlier: usize) -> Result<()> {
+    fn store(
+        &self,
+        memory: &mut ValueStack,
+        row_type: &Arc<RecordType>,
+        values: &[Value],
+        earlier: usize,
+    ) -> Result<()> {
         let (formatting, rows) = (memory.formatting, values.chunks(row_type.fields.len()));
         if !self.into.is_bulk() && earlier + rows.len() > 1 {
             return Err(TOO_MANY_ROWS.error());

@@ -4,14 +4,14 @@
 use std::ops::Range;
 
 use super::Offset;
-use crate::plsql::data::{Datum, Operator};
+use crate::plsql::data::{BinaryOperator, Datum};
 use crate::plsql::host::TransactionControl;
 
 /// A bind is named by this and its number. No name in a block may start with it.
 pub const BIND_PREFIX: char = '$';
 
 #[derive(Clone, Debug)]
-pub struct Name {
+pub struct Identifier {
     pub at: Offset,
     pub text: String,
 }
@@ -19,30 +19,30 @@ pub struct Name {
 #[derive(Debug, Default)]
 pub struct Block {
     pub declarations: Vec<Declaration>,
-    pub statements: Vec<Statement>,
+    pub statements: Vec<BlockStatement>,
     pub handlers: Vec<Handler>,
 }
 
 #[derive(Debug)]
 pub struct Handler {
     /// Empty for OTHERS.
-    pub exceptions: Vec<Name>,
-    pub statements: Vec<Statement>,
+    pub exceptions: Vec<Identifier>,
+    pub statements: Vec<BlockStatement>,
 }
 
 #[derive(Debug)]
 pub struct Declaration {
-    pub name: Name,
-    pub kind: Declared,
+    pub name: Identifier,
+    pub kind: DeclarationKind,
 }
 
 #[derive(Debug)]
-pub enum Declared {
+pub enum DeclarationKind {
     Variable {
         is_constant: bool,
-        definition: Definition,
+        definition: VariableDefinition,
     },
-    Record(Vec<(Name, Definition)>),
+    Record(Vec<(Identifier, VariableDefinition)>),
     Collection {
         element: TypeName,
         shape: CollectionShape,
@@ -51,19 +51,19 @@ pub enum Declared {
     Exception,
     ExceptionInit(i64),
     Cursor {
-        parameters: Vec<Parameter>,
+        parameters: Vec<ParameterDeclaration>,
         query: Sql,
     },
     /// A forward declaration has no body.
     Routine {
-        parameters: Vec<Parameter>,
+        parameters: Vec<ParameterDeclaration>,
         returns: Option<TypeName>,
         body: Option<Block>,
     },
 }
 
 #[derive(Debug)]
-pub struct Definition {
+pub struct VariableDefinition {
     pub ty: TypeName,
     pub not_null: bool,
     pub default: Option<Expr>,
@@ -79,7 +79,7 @@ pub enum CollectionShape {
 #[derive(Debug)]
 pub struct TypeName {
     /// With its qualifiers, or its several words.
-    pub name: Name,
+    pub name: Identifier,
     pub size: Option<i64>,
     pub scale: Option<i64>,
     pub in_characters: bool,
@@ -87,7 +87,7 @@ pub struct TypeName {
 }
 
 impl TypeName {
-    pub fn plain(name: Name) -> TypeName {
+    pub fn plain(name: Identifier) -> TypeName {
         TypeName { name, size: None, scale: None, in_characters: false, anchor: None }
     }
 }
@@ -99,28 +99,28 @@ pub enum Anchor {
 }
 
 #[derive(Debug)]
-pub struct Parameter {
-    pub name: Name,
-    pub mode: Mode,
+pub struct ParameterDeclaration {
+    pub name: Identifier,
+    pub mode: PassingMode,
     pub no_copy: bool,
-    pub definition: Definition,
+    pub definition: VariableDefinition,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
+pub enum PassingMode {
     In,
     Out,
     InOut,
 }
 
 #[derive(Debug)]
-pub struct Statement {
+pub struct BlockStatement {
     pub at: Offset,
-    pub kind: Action,
+    pub kind: StatementKind,
 }
 
 #[derive(Debug)]
-pub enum Action {
+pub enum StatementKind {
     Null,
     Assign {
         target: Reference,
@@ -131,39 +131,39 @@ pub enum Action {
     /// IF has no subject, and an empty ELSE where none is written.
     Choose {
         subject: Option<Expr>,
-        arms: Vec<(Expr, Vec<Statement>)>,
-        otherwise: Option<Vec<Statement>>,
+        arms: Vec<(Expr, Vec<BlockStatement>)>,
+        otherwise: Option<Vec<BlockStatement>>,
     },
     Loop {
         label: Option<String>,
         kind: Box<Iteration>,
-        statements: Vec<Statement>,
+        statements: Vec<BlockStatement>,
     },
     Leave {
         continues: bool,
-        label: Option<Name>,
+        label: Option<Identifier>,
         when: Option<Expr>,
     },
     Return(Option<Expr>),
-    Raise(Option<Name>),
+    Raise(Option<Identifier>),
     Transaction(TransactionControl),
     /// `from_dual` is the select list, if that is all there is to the query.
     Select {
         query: Sql,
-        into: Targets,
+        into: IntoClause,
         from_dual: Option<Vec<Expr>>,
     },
     Open(Reference),
     Fetch {
-        cursor: Name,
-        into: Targets,
+        cursor: Identifier,
+        into: IntoClause,
         limit: Option<Expr>,
     },
-    Close(Name),
+    Close(Identifier),
     Execute {
         text: Expr,
-        into: Option<Targets>,
-        using: Vec<(Mode, Expr)>,
+        into: Option<IntoClause>,
+        using: Vec<(PassingMode, Expr)>,
     },
 }
 
@@ -171,13 +171,13 @@ pub enum Action {
 pub enum Iteration {
     Forever,
     While(Expr),
-    Range { counter: Name, reverse: bool, low: Expr, high: Expr },
-    Query { row: Name, query: Sql },
-    Cursor { row: Name, cursor: Reference },
+    Range { counter: Identifier, reverse: bool, low: Expr, high: Expr },
+    Query { row: Identifier, query: Sql },
+    Cursor { row: Identifier, cursor: Reference },
 }
 
 #[derive(Debug)]
-pub struct Targets {
+pub struct IntoClause {
     pub is_bulk: bool,
     pub places: Vec<Reference>,
 }
@@ -193,7 +193,7 @@ pub struct Expr {
 }
 
 impl Expr {
-    pub fn call(head: Name, values: Vec<Expr>) -> Expr {
+    pub fn call(head: Identifier, values: Vec<Expr>) -> Expr {
         let (at, arguments) = (head.at, values.into_iter().map(|value| Argument { name: None, value }).collect());
         Expr { at, kind: Term::Reference(Reference { head, suffixes: vec![Suffix::Arguments(arguments)] }) }
     }
@@ -205,8 +205,8 @@ pub enum Term {
     Reference(Reference),
     Negate(Box<Expr>),
     Not(Box<Expr>),
-    /// Each link applies to the result of all before it.
-    Chain(Box<Expr>, Vec<Link>),
+    /// Each step applies to the result of all before it.
+    Chain(Box<Expr>, Vec<ChainStep>),
     Case {
         subject: Option<Box<Expr>>,
         arms: Vec<(Expr, Expr)>,
@@ -217,8 +217,8 @@ pub enum Term {
 }
 
 #[derive(Debug)]
-pub enum Link {
-    Binary(Operator, Expr),
+pub enum ChainStep {
+    Binary(BinaryOperator, Expr),
     And(Expr),
     Or(Expr),
     IsNull,
@@ -235,20 +235,20 @@ pub enum Link {
 /// A variable, constant or call, with whatever follows it: `props(i).priority`.
 #[derive(Debug)]
 pub struct Reference {
-    pub head: Name,
+    pub head: Identifier,
     pub suffixes: Vec<Suffix>,
 }
 
 #[derive(Debug)]
 pub enum Suffix {
-    Member(Name),
+    Member(Identifier),
     Arguments(Vec<Argument>),
     /// `%FOUND` and its like.
-    Attribute(Name),
+    Attribute(Identifier),
 }
 
 #[derive(Debug)]
 pub struct Argument {
-    pub name: Option<Name>,
+    pub name: Option<Identifier>,
     pub value: Expr,
 }

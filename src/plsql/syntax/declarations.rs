@@ -1,10 +1,11 @@
 //! Blocks, and what they declare.
 
 use super::ast::{
-    Anchor, Block, CollectionShape, Declaration, Declared, Definition, Handler, Mode, Parameter, TypeName,
+    Anchor, Block, CollectionShape, Declaration, DeclarationKind, Handler, ParameterDeclaration, PassingMode, TypeName,
+    VariableDefinition,
 };
-use super::tokens::Token;
-use super::{Checked, Fault, Parser};
+use super::tokens::BlockToken;
+use super::{Checked, Parser, SourceError};
 
 impl Parser<'_> {
     pub(super) fn block(&mut self) -> Checked<Block> {
@@ -45,7 +46,7 @@ impl Parser<'_> {
             self.expect("then")?;
             handlers.push(Handler { exceptions, statements: self.statements()? });
             if is_others && self.peek().is("when") {
-                return Err(Fault::syntax(self.at(), "WHEN OTHERS must be the last handler"));
+                return Err(SourceError::syntax(self.at(), "WHEN OTHERS must be the last handler"));
             }
             if !self.eat("when") {
                 return Ok(handlers);
@@ -68,15 +69,15 @@ impl Parser<'_> {
         let name = self.name()?;
         let kind = if is_type {
             self.advance();
-            if keyword.is("type") { self.type_definition()? } else { Declared::Subtype(self.type_name()?) }
+            if keyword.is("type") { self.type_definition()? } else { DeclarationKind::Subtype(self.type_name()?) }
         } else if keyword.is("cursor") {
             self.cursor()?
         } else if keyword.is_any(&["procedure", "function"]) {
             self.routine(keyword.is("function"))?
         } else if self.eat("exception") {
-            Declared::Exception
+            DeclarationKind::Exception
         } else {
-            Declared::Variable { is_constant: self.eat("constant"), definition: self.definition()? }
+            DeclarationKind::Variable { is_constant: self.eat("constant"), definition: self.definition()? }
         };
         Ok(Declaration { name, kind })
     }
@@ -86,7 +87,7 @@ impl Parser<'_> {
             let pragma = self.name()?;
             let hint =
                 "Only EXCEPTION_INIT is. For work that outlives a rollback, use visibility => dbms_aq.immediate.";
-            return Err(Fault::unsupported(
+            return Err(SourceError::unsupported(
                 pragma.at,
                 format!("PRAGMA {} is not supported", pragma.text.to_uppercase()),
                 hint,
@@ -97,26 +98,26 @@ impl Parser<'_> {
         self.expect(",")?;
         let number = self.integer()?;
         self.expect(")")?;
-        Ok(Declaration { name, kind: Declared::ExceptionInit(number) })
+        Ok(Declaration { name, kind: DeclarationKind::ExceptionInit(number) })
     }
 
-    fn definition(&mut self) -> Checked<Definition> {
+    fn definition(&mut self) -> Checked<VariableDefinition> {
         let ty = self.type_name()?;
         let not_null = self.eat_all(&["not", "null"])
             || matches!(ty.name.text.as_str(), "naturaln" | "positiven" | "simple_integer");
         self.eat("null");
         let default = if self.eat_any(&[":=", "default"]) { Some(self.expression()?) } else { None };
-        Ok(Definition { ty, not_null, default })
+        Ok(VariableDefinition { ty, not_null, default })
     }
 
-    pub(super) fn type_definition(&mut self) -> Checked<Declared> {
+    pub(super) fn type_definition(&mut self) -> Checked<DeclarationKind> {
         if self.eat_all(&["record", "("]) {
             let fields = self.separated(|parser| Ok((parser.name()?, parser.definition()?)))?;
             self.expect(")")?;
-            return Ok(Declared::Record(fields));
+            return Ok(DeclarationKind::Record(fields));
         }
         if self.peek().is("ref") {
-            return Err(Fault::unsupported(
+            return Err(SourceError::unsupported(
                 self.at(),
                 "REF CURSOR is not supported",
                 "Declare CURSOR name IS SELECT ...",
@@ -133,12 +134,16 @@ impl Parser<'_> {
         self.expect("of")?;
         let element = self.type_name()?;
         if self.peek().is("not") {
-            return Err(Fault::unsupported(self.at(), "NOT NULL elements are not supported", "Leave out NOT NULL."));
+            return Err(SourceError::unsupported(
+                self.at(),
+                "NOT NULL elements are not supported",
+                "Leave out NOT NULL.",
+            ));
         }
         if matches!(shape, CollectionShape::Nested) && self.eat_all(&["index", "by"]) {
             shape = CollectionShape::Indexed(self.type_name()?);
         }
-        Ok(Declared::Collection { element, shape })
+        Ok(DeclarationKind::Collection { element, shape })
     }
 
     pub(super) fn type_name(&mut self) -> Checked<TypeName> {
@@ -188,34 +193,34 @@ impl Parser<'_> {
         Ok(fields.into_iter().next().map(|first| (first, is_range)))
     }
 
-    fn parameters(&mut self) -> Checked<Vec<Parameter>> {
+    fn parameters(&mut self) -> Checked<Vec<ParameterDeclaration>> {
         if !self.eat("(") {
             return Ok(Vec::new());
         }
         self.enclosed(")", |parser| {
             let (name, mode) = (parser.name()?, parser.mode());
-            Ok(Parameter { name, mode, no_copy: parser.eat("nocopy"), definition: parser.definition()? })
+            Ok(ParameterDeclaration { name, mode, no_copy: parser.eat("nocopy"), definition: parser.definition()? })
         })
     }
 
-    pub(super) fn mode(&mut self) -> Mode {
+    pub(super) fn mode(&mut self) -> PassingMode {
         match (self.eat("in"), self.eat("out")) {
-            (true, true) => Mode::InOut,
-            (false, true) => Mode::Out,
-            (_, false) => Mode::In,
+            (true, true) => PassingMode::InOut,
+            (false, true) => PassingMode::Out,
+            (_, false) => PassingMode::In,
         }
     }
 
-    fn cursor(&mut self) -> Checked<Declared> {
+    fn cursor(&mut self) -> Checked<DeclarationKind> {
         let parameters = self.parameters()?;
         if self.eat("return") {
             self.type_name()?;
         }
         self.expect("is")?;
-        Ok(Declared::Cursor { parameters, query: self.query()? })
+        Ok(DeclarationKind::Cursor { parameters, query: self.query()? })
     }
 
-    fn routine(&mut self, is_function: bool) -> Checked<Declared> {
+    fn routine(&mut self, is_function: bool) -> Checked<DeclarationKind> {
         let parameters = self.parameters()?;
         let mut returns = None;
         if is_function {
@@ -224,10 +229,10 @@ impl Parser<'_> {
             self.eat("deterministic");
         }
         let body = match self.peek() {
-            Token::Symbol(";") => None,
+            BlockToken::Symbol(";") => None,
             _ if self.eat_any(&["is", "as"]) => Some(self.body()?),
             _ => return Err(self.expected("IS")),
         };
-        Ok(Declared::Routine { parameters, returns, body })
+        Ok(DeclarationKind::Routine { parameters, returns, body })
     }
 }

@@ -2,10 +2,10 @@
 
 use pgaq_values::{Formatting, Interval, Type};
 
-use super::ast::{Argument, BIND_PREFIX, Expr, Link, Name, Reference, Suffix, Term};
-use super::tokens::Token;
-use super::{Checked, Fault, Parser, json};
-use crate::plsql::data::{Datum, Operator, Ty, number};
+use super::ast::{Argument, BIND_PREFIX, ChainStep, Expr, Identifier, Reference, Suffix, Term};
+use super::tokens::BlockToken;
+use super::{Checked, Parser, SourceError, json};
+use crate::plsql::data::{BinaryOperator, Datum, Ty, number};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Precedence {
@@ -32,22 +32,22 @@ impl Parser<'_> {
     fn tighter_than(&mut self, floor: Precedence) -> Checked<Expr> {
         self.nested(|parser| {
             let first = Expr { at: parser.at(), kind: parser.term()? };
-            let mut links = Vec::new();
+            let mut steps = Vec::new();
             while let Some(precedence) = parser.precedence().filter(|precedence| *precedence > floor) {
-                parser.link(precedence, &mut links)?;
+                parser.chain_step(precedence, &mut steps)?;
             }
             if parser.peek().is("at") && parser.ahead(1).is("time") {
                 let hint = "Use sys_extract_utc, or set the session's TimeZone.";
-                return Err(Fault::unsupported(parser.at(), "AT TIME ZONE is not supported in a block", hint));
+                return Err(SourceError::unsupported(parser.at(), "AT TIME ZONE is not supported in a block", hint));
             }
-            Ok(if links.is_empty() { first } else { Expr { at: first.at, kind: Term::Chain(Box::new(first), links) } })
+            Ok(if steps.is_empty() { first } else { Expr { at: first.at, kind: Term::Chain(Box::new(first), steps) } })
         })
     }
 
     fn precedence(&self) -> Option<Precedence> {
         let text = match self.peek() {
-            Token::Word(word) => word,
-            Token::Symbol(symbol) => *symbol,
+            BlockToken::Word(word) => word,
+            BlockToken::Symbol(symbol) => *symbol,
             _ => return None,
         };
         Some(match text {
@@ -63,61 +63,61 @@ impl Parser<'_> {
         })
     }
 
-    fn link(&mut self, precedence: Precedence, links: &mut Vec<Link>) -> Checked<()> {
+    fn chain_step(&mut self, precedence: Precedence, steps: &mut Vec<ChainStep>) -> Checked<()> {
         if let Some(operator) = self.operator() {
-            links.push(Link::Binary(operator, self.tighter_than(precedence)?));
+            steps.push(ChainStep::Binary(operator, self.tighter_than(precedence)?));
         } else if self.eat("and") {
-            links.push(Link::And(self.tighter_than(precedence)?));
+            steps.push(ChainStep::And(self.tighter_than(precedence)?));
         } else if self.eat("or") {
-            links.push(Link::Or(self.tighter_than(precedence)?));
+            steps.push(ChainStep::Or(self.tighter_than(precedence)?));
         } else if self.eat("::") {
-            links.push(Link::Cast(self.sql_type()?));
+            steps.push(ChainStep::Cast(self.sql_type()?));
         } else {
             let (is, is_negated) = (self.eat("is"), self.eat("not"));
-            links.push(match is {
-                true if self.eat("json") => Link::IsJson,
-                true => self.expect("null").map(|()| Link::IsNull)?,
+            steps.push(match is {
+                true if self.eat("json") => ChainStep::IsJson,
+                true => self.expect("null").map(|()| ChainStep::IsNull)?,
                 false => self.test()?,
             });
-            links.extend(is_negated.then_some(Link::Not));
+            steps.extend(is_negated.then_some(ChainStep::Not));
         }
         Ok(())
     }
 
-    fn operator(&mut self) -> Option<Operator> {
-        const OPERATORS: &[(&[&str], Operator)] = &[
-            (&["||"], Operator::Concatenate),
-            (&["+"], Operator::Add),
-            (&["-"], Operator::Subtract),
-            (&["*", "*"], Operator::Power),
-            (&["*"], Operator::Multiply),
-            (&["/"], Operator::Divide),
-            (&["mod"], Operator::Modulo),
-            (&["="], Operator::Equal),
-            (&["<>"], Operator::NotEqual),
-            (&["!="], Operator::NotEqual),
-            (&["~", "="], Operator::NotEqual),
-            (&["^", "="], Operator::NotEqual),
-            (&["<"], Operator::Less),
-            (&["<="], Operator::LessOrEqual),
-            (&[">"], Operator::Greater),
-            (&[">="], Operator::GreaterOrEqual),
+    fn operator(&mut self) -> Option<BinaryOperator> {
+        const OPERATORS: &[(&[&str], BinaryOperator)] = &[
+            (&["||"], BinaryOperator::Concatenate),
+            (&["+"], BinaryOperator::Add),
+            (&["-"], BinaryOperator::Subtract),
+            (&["*", "*"], BinaryOperator::Power),
+            (&["*"], BinaryOperator::Multiply),
+            (&["/"], BinaryOperator::Divide),
+            (&["mod"], BinaryOperator::Modulo),
+            (&["="], BinaryOperator::Equal),
+            (&["<>"], BinaryOperator::NotEqual),
+            (&["!="], BinaryOperator::NotEqual),
+            (&["~", "="], BinaryOperator::NotEqual),
+            (&["^", "="], BinaryOperator::NotEqual),
+            (&["<"], BinaryOperator::Less),
+            (&["<="], BinaryOperator::LessOrEqual),
+            (&[">"], BinaryOperator::Greater),
+            (&[">="], BinaryOperator::GreaterOrEqual),
         ];
         OPERATORS.iter().find(|(spelling, _)| self.eat_all(spelling)).map(|(_, operator)| *operator)
     }
 
-    fn test(&mut self) -> Checked<Link> {
+    fn test(&mut self) -> Checked<ChainStep> {
         if self.eat("like") {
             let pattern = self.operand()?;
-            Ok(Link::Like(pattern, if self.eat("escape") { Some(self.operand()?) } else { None }))
+            Ok(ChainStep::Like(pattern, if self.eat("escape") { Some(self.operand()?) } else { None }))
         } else if self.eat("between") {
             let low = self.operand()?;
             self.expect("and")?;
-            Ok(Link::Between(low, self.operand()?))
+            Ok(ChainStep::Between(low, self.operand()?))
         } else if self.eat_all(&["in", "("]) {
             let items = self.separated(Self::expression)?;
             self.expect(")")?;
-            Ok(Link::In(items))
+            Ok(ChainStep::In(items))
         } else {
             Err(self.expected("LIKE, BETWEEN or IN (...)"))
         }
@@ -129,7 +129,11 @@ impl Parser<'_> {
             name.text.push_str("[]");
         }
         let unknown = || {
-            Fault::new(name.at, pgaq_values::Kind::UndefinedObject, format!("type \"{}\" does not exist", name.text))
+            SourceError::new(
+                name.at,
+                pgaq_values::Kind::UndefinedObject,
+                format!("type \"{}\" does not exist", name.text),
+            )
         };
         Type::from_name(&name.text).ok_or_else(unknown)
     }
@@ -156,7 +160,7 @@ impl Parser<'_> {
             self.call_with_keywords()
         } else if self.peek().is_any(json::FUNCTIONS) && self.ahead(1).is("(") {
             self.json_call()
-        } else if self.is_at_name() || matches!(self.peek(), Token::Bind(_)) {
+        } else if self.is_at_name() || matches!(self.peek(), BlockToken::Bind(_)) {
             if self.is_name_ahead(1) && self.ahead(2).is_any(&["(", ".", ";"]) {
                 self.eat("new");
             }
@@ -169,16 +173,16 @@ impl Parser<'_> {
     fn literal(&mut self) -> Checked<Option<Datum>> {
         let at = self.at();
         let value = match (self.peek(), self.ahead(1)) {
-            (Token::Number, _) => number::parse(self.written()),
-            (Token::Text(text), _) => Ok(Datum::text(&**text)),
+            (BlockToken::Number, _) => number::parse(self.written()),
+            (BlockToken::Text(text), _) => Ok(Datum::text(&**text)),
             (word, _) if word.is("null") => Ok(Datum::Null),
             (word, _) if word.is_any(&["true", "false"]) => Ok(Datum::Bool(word.is("true"))),
-            (word, Token::Text(text)) if word.is_any(&["date", "timestamp"]) => {
+            (word, BlockToken::Text(text)) if word.is_any(&["date", "timestamp"]) => {
                 self.advance();
                 let ty = if word.is("date") { Ty::Date } else { Ty::Timestamp { zoned: false, digits: 6 } };
                 ty.convert(Datum::text(&**text), &Formatting::DEFAULT)
             }
-            (word, Token::Text(text)) if word.is("interval") => {
+            (word, BlockToken::Text(text)) if word.is("interval") => {
                 self.position += 2;
                 let interval = Interval::parse(&match self.interval_fields()? {
                     Some((unit, false)) => format!("{text} {unit}"),
@@ -186,12 +190,14 @@ impl Parser<'_> {
                     Some((unit, true)) if unit == "day" && !text.contains(':') => format!("{text}:00"),
                     _ => text.to_string(),
                 });
-                return interval.map(|interval| Some(Datum::Interval(interval))).map_err(|error| Fault { at, error });
+                return interval
+                    .map(|interval| Some(Datum::Interval(interval)))
+                    .map_err(|error| SourceError { at, error });
             }
             _ => return Ok(None),
         };
         self.advance();
-        value.map(Some).map_err(|error| Fault { at, error })
+        value.map(Some).map_err(|error| SourceError { at, error })
     }
 
     fn case_expression(&mut self) -> Checked<Term> {
@@ -223,7 +229,7 @@ impl Parser<'_> {
             }
             if !matches!(ty.name.text.as_str(), "json_object_t" | "json_array_t") {
                 let hint = "Stored types have no subtypes, so leave it out.";
-                return Err(Fault::unsupported(head.at, "TREAT takes only JSON_OBJECT_T and JSON_ARRAY_T", hint));
+                return Err(SourceError::unsupported(head.at, "TREAT takes only JSON_OBJECT_T and JSON_ARRAY_T", hint));
             }
             // Their constructors convert.
             let suffixes = vec![Suffix::Arguments(vec![Argument { name: None, value }])];
@@ -247,8 +253,8 @@ impl Parser<'_> {
 
     pub fn reference(&mut self) -> Checked<Reference> {
         let head = match self.peek() {
-            Token::Bind(index) => {
-                let name = Name { at: self.at(), text: format!("{BIND_PREFIX}{}", index + 1) };
+            BlockToken::Bind(index) => {
+                let name = Identifier { at: self.at(), text: format!("{BIND_PREFIX}{}", index + 1) };
                 self.advance();
                 name
             }

@@ -1,7 +1,7 @@
 //! The calls of the JSON functions, whose arguments have keywords between them.
 
-use super::ast::{Expr, Name, Term};
-use super::{Checked, Fault, Parser};
+use super::ast::{Expr, Identifier, Term};
+use super::{Checked, Parser, SourceError};
 use crate::plsql::data::Datum;
 
 pub const FUNCTIONS: &[&str] =
@@ -33,7 +33,7 @@ impl Parser<'_> {
             } else if self.peek().name().is_some() {
                 let message = format!("this clause of {} is not supported", head.text);
                 let hint = format!("It takes RETURNING and {}.", on.join(" ").to_uppercase());
-                return Err(Fault::unsupported(self.at(), message, &hint));
+                return Err(SourceError::unsupported(self.at(), message, &hint));
             } else {
                 return Err(self.expected("\")\""));
             }
@@ -60,6 +60,6 @@ impl Parser<'_> {
     fn json_operand(&mut self) -> Checked<Expr> {
         let value = self.expression()?;
         let is_json = self.eat_all(&["format", "json"]);
-        Ok(if is_json { Expr::call(Name { at: value.at, text: "json".to_owned() }, vec![value]) } else { value })
+        Ok(if is_json { Expr::call(Identifier { at: value.at, text: "json".to_owned() }, vec![value]) } else { value })
     }
 }

@@ -24,46 +24,46 @@ pub type Offset = u32;
 
 /// An error in a block's text, and where it is.
 #[derive(Debug)]
-pub struct Fault {
+pub struct SourceError {
     pub at: Offset,
     pub error: Error,
 }
 
-pub type Checked<T> = Result<T, Fault>;
+pub type Checked<T> = Result<T, SourceError>;
 
-impl Fault {
-    pub fn new(at: Offset, kind: Kind, message: impl Into<String>) -> Fault {
-        Fault { at, error: Error::new(kind, message) }
+impl SourceError {
+    pub fn new(at: Offset, kind: Kind, message: impl Into<String>) -> SourceError {
+        SourceError { at, error: Error::new(kind, message) }
     }
 
-    pub fn syntax(at: Offset, message: impl std::fmt::Display) -> Fault {
-        Fault::new(at, Kind::SyntaxError, format!("syntax error: {message}"))
+    pub fn syntax(at: Offset, message: impl std::fmt::Display) -> SourceError {
+        SourceError::new(at, Kind::SyntaxError, format!("syntax error: {message}"))
     }
 
-    pub fn unsupported(at: Offset, message: impl Into<String>, hint: &str) -> Fault {
-        Fault { at, error: Error::unsupported(message, hint) }
+    pub fn unsupported(at: Offset, message: impl Into<String>, hint: &str) -> SourceError {
+        SourceError { at, error: Error::unsupported(message, hint) }
     }
 
     /// psql drops blank lines and indentation, so the line itself is quoted as well as numbered.
     pub fn into_error(self, text: &str) -> Error {
-        let position = Position::of(text, self.at);
+        let position = LineColumn::of(text, self.at);
         let quoted = position.quote();
         let error = self.error.prefixed(position);
         if quoted.is_empty() { error } else { error.with_detail(format!("The line reads: {quoted}")) }
     }
 }
 
-pub struct Position<'a> {
+pub struct LineColumn<'a> {
     line: usize,
     column: usize,
     from_line_start: &'a str,
 }
 
-impl<'a> Position<'a> {
+impl<'a> LineColumn<'a> {
     pub fn of(text: &'a str, at: Offset) -> Self {
         let before = &text[..text.floor_char_boundary(at as usize)];
         let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        Position {
+        LineColumn {
             line: 1 + memchr::memchr_iter(b'\n', before.as_bytes()).count(),
             column: 1 + before[line_start..].chars().count(),
             from_line_start: &text[line_start..],
@@ -77,7 +77,7 @@ impl<'a> Position<'a> {
     }
 }
 
-impl std::fmt::Display for Position<'_> {
+impl std::fmt::Display for LineColumn<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "line {}, column {}", self.line, self.column)
     }

@@ -1,8 +1,8 @@
 //! The parser's place in the tokens. The grammar is in `declarations`, `statements` and `expressions`.
 
-use super::ast::{Block, Name};
-use super::tokens::{Spanned, Token};
-use super::{Checked, Fault, Offset};
+use super::ast::{Block, Identifier};
+use super::tokens::{BlockToken, Spanned};
+use super::{Checked, Offset, SourceError};
 use crate::plsql::limits::{self, MAX_NESTING};
 
 /// Words that never name anything, so that a missing name is reported where it is missing.
@@ -42,7 +42,7 @@ pub struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    /// The last of the tokens is `Token::End`.
+    /// The last of the tokens is `BlockToken::End`.
     pub fn new(text: &'a str, tokens: &'a [Spanned], position: usize) -> Self {
         Parser { text, tokens, position, depth: 0 }
     }
@@ -56,18 +56,18 @@ impl<'a> Parser<'a> {
             self.block()?
         };
         self.eat(";");
-        if *self.peek() == Token::End { Ok(block) } else { Err(self.expected("the end of the block")) }
+        if *self.peek() == BlockToken::End { Ok(block) } else { Err(self.expected("the end of the block")) }
     }
 
     fn spanned(&self, ahead: usize) -> &'a Spanned {
         &self.tokens[(self.position + ahead).min(self.tokens.len() - 1)]
     }
 
-    pub(super) fn peek(&self) -> &'a Token {
+    pub(super) fn peek(&self) -> &'a BlockToken {
         self.ahead(0)
     }
 
-    pub(super) fn ahead(&self, count: usize) -> &'a Token {
+    pub(super) fn ahead(&self, count: usize) -> &'a BlockToken {
         &self.spanned(count).token
     }
 
@@ -104,14 +104,14 @@ impl<'a> Parser<'a> {
         if self.eat(word) { Ok(()) } else { Err(self.expected(&format!("\"{}\"", word.to_uppercase()))) }
     }
 
-    pub(super) fn expected(&self, what: &str) -> Fault {
+    pub(super) fn expected(&self, what: &str) -> SourceError {
         let found = match self.peek() {
-            Token::End => "the end of the text".to_owned(),
+            BlockToken::End => "the end of the text".to_owned(),
             _ => format!("\"{}\"", self.written().chars().take(40).collect::<String>()),
         };
-        let fault = Fault::syntax(self.at(), format!("expected {what}, found {found}"));
+        let fault = SourceError::syntax(self.at(), format!("expected {what}, found {found}"));
         if self.peek().is("&") {
-            return Fault { error: fault.error.with_hint("Write SQL*Plus's &name as psql's :name."), ..fault };
+            return SourceError { error: fault.error.with_hint("Write SQL*Plus's &name as psql's :name."), ..fault };
         }
         fault
     }
@@ -124,19 +124,19 @@ impl<'a> Parser<'a> {
         self.ahead(count).name().is_some() && !self.ahead(count).is_any(RESERVED)
     }
 
-    pub(super) fn name(&mut self) -> Checked<Name> {
+    pub(super) fn name(&mut self) -> Checked<Identifier> {
         if self.is_at_name() { self.any_word() } else { Err(self.expected("a name")) }
     }
 
     /// After a point, reserved words are names too.
-    pub(super) fn any_word(&mut self) -> Checked<Name> {
+    pub(super) fn any_word(&mut self) -> Checked<Identifier> {
         let text = self.peek().name().ok_or_else(|| self.expected("a name"))?.to_owned();
-        let name = Name { at: self.at(), text };
+        let name = Identifier { at: self.at(), text };
         self.advance();
         Ok(name)
     }
 
-    pub(super) fn qualified_name(&mut self) -> Checked<Name> {
+    pub(super) fn qualified_name(&mut self) -> Checked<Identifier> {
         let mut name = self.name()?;
         while self.eat(".") {
             name.text.push('.');
@@ -179,7 +179,7 @@ impl<'a> Parser<'a> {
     /// Every rule that can lead back to itself goes through here.
     pub(super) fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
         if self.depth == MAX_NESTING {
-            return Err(Fault { at: self.at(), error: limits::too_deep("the block nests", MAX_NESTING) });
+            return Err(SourceError { at: self.at(), error: limits::too_deep("the block nests", MAX_NESTING) });
         }
         self.depth += 1;
         let outcome = rule(self);

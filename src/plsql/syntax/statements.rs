@@ -1,12 +1,12 @@
 //! The statements of a block.
 
-use super::ast::{Action, Expr, Iteration, Sql, Statement, Targets, Term};
-use super::tokens::Token;
-use super::{Checked, Fault, Parser};
+use super::ast::{BlockStatement, Expr, IntoClause, Iteration, Sql, StatementKind, Term};
+use super::tokens::BlockToken;
+use super::{Checked, Parser, SourceError};
 use crate::plsql::host::TransactionControl;
 
 impl Parser<'_> {
-    pub(super) fn statements(&mut self) -> Checked<Vec<Statement>> {
+    pub(super) fn statements(&mut self) -> Checked<Vec<BlockStatement>> {
         let mut statements = Vec::new();
         while statements.is_empty() || !self.peek().is_any(&["end", "else", "elsif", "when", "exception"]) {
             statements.push(self.nested(Self::statement)?);
@@ -15,45 +15,45 @@ impl Parser<'_> {
         Ok(statements)
     }
 
-    pub(super) fn statement(&mut self) -> Checked<Statement> {
+    pub(super) fn statement(&mut self) -> Checked<BlockStatement> {
         let label = self.label()?;
         let at = self.at();
         // Most of these words are not reserved, so a variable may have one for a name.
         let keyword = match self.peek() {
-            Token::Word(word) if !self.ahead(1).is_any(&[":=", "."]) => word,
+            BlockToken::Word(word) if !self.ahead(1).is_any(&[":=", "."]) => word,
             _ => "",
         };
         let kind = match keyword {
-            "declare" | "begin" => self.block().map(Action::Block),
+            "declare" | "begin" => self.block().map(StatementKind::Block),
             "if" => self.if_statement(),
             "case" => self.case_statement(),
             "loop" | "while" | "for" => self.loop_statement(label),
             _ => self.simple_statement(keyword),
         };
-        Ok(Statement { at, kind: kind? })
+        Ok(BlockStatement { at, kind: kind? })
     }
 
-    fn simple_statement(&mut self, keyword: &str) -> Checked<Action> {
+    fn simple_statement(&mut self, keyword: &str) -> Checked<StatementKind> {
         let start = self.position;
         self.advance();
         Ok(match keyword {
-            "null" => Action::Null,
+            "null" => StatementKind::Null,
             "exit" | "continue" => {
                 let label = if self.is_at_name() { Some(self.name()?) } else { None };
-                Action::Leave { continues: keyword == "continue", label, when: self.clause("when")? }
+                StatementKind::Leave { continues: keyword == "continue", label, when: self.clause("when")? }
             }
-            "return" => Action::Return(if self.peek().is(";") { None } else { Some(self.expression()?) }),
+            "return" => StatementKind::Return(if self.peek().is(";") { None } else { Some(self.expression()?) }),
             "raise" => self.raise()?,
-            "commit" | "rollback" | "savepoint" => Action::Transaction(self.transaction_control(keyword)?),
+            "commit" | "rollback" | "savepoint" => StatementKind::Transaction(self.transaction_control(keyword)?),
             "execute" if self.eat("immediate") => self.execute_immediate()?,
-            "open" if self.is_at_name() => Action::Open(self.reference()?),
-            "close" if self.is_at_name() => Action::Close(self.name()?),
+            "open" if self.is_at_name() => StatementKind::Open(self.reference()?),
+            "close" if self.is_at_name() => StatementKind::Close(self.name()?),
             "fetch" if self.is_at_name() => {
                 let (cursor, into) = (self.name()?, self.targets()?);
                 let limit = if into.is_bulk { self.clause("limit")? } else { None };
-                Action::Fetch { cursor, into, limit }
+                StatementKind::Fetch { cursor, into, limit }
             }
-            "call" if self.is_at_name() => Action::Call(self.reference()?),
+            "call" if self.is_at_name() => StatementKind::Call(self.reference()?),
             _ => {
                 self.position = start;
                 self.refuse(keyword)?;
@@ -73,11 +73,15 @@ impl Parser<'_> {
             "set" => "Use EXECUTE IMMEDIATE, or send it before the block.",
             _ => return Ok(()),
         };
-        Err(Fault::unsupported(self.at(), format!("{} is not supported in a block", keyword.to_uppercase()), hint))
+        Err(SourceError::unsupported(
+            self.at(),
+            format!("{} is not supported in a block", keyword.to_uppercase()),
+            hint,
+        ))
     }
 
-    fn assignment_or_call(&mut self) -> Checked<Action> {
-        if !self.is_at_name() && !matches!(self.peek(), Token::Bind(_)) {
+    fn assignment_or_call(&mut self) -> Checked<StatementKind> {
+        if !self.is_at_name() && !matches!(self.peek(), BlockToken::Bind(_)) {
             return Err(self.expected("a statement"));
         }
         let target = self.reference()?;
@@ -85,8 +89,8 @@ impl Parser<'_> {
             return Err(self.expected("\":=\""));
         }
         Ok(match self.clause(":=")? {
-            Some(value) => Action::Assign { target, value },
-            None => Action::Call(target),
+            Some(value) => StatementKind::Assign { target, value },
+            None => StatementKind::Call(target),
         })
     }
 
@@ -94,12 +98,12 @@ impl Parser<'_> {
         if self.eat(keyword) { self.expression().map(Some) } else { Ok(None) }
     }
 
-    fn raise(&mut self) -> Checked<Action> {
-        if matches!(self.ahead(1), Token::Text(_)) {
+    fn raise(&mut self) -> Checked<StatementKind> {
+        if matches!(self.ahead(1), BlockToken::Text(_)) {
             let hint = "Blocks are PL/SQL, not PL/pgSQL. Use dbms_output.put_line or raise_application_error.";
-            return Err(Fault::unsupported(self.at(), "RAISE with a message is not supported", hint));
+            return Err(SourceError::unsupported(self.at(), "RAISE with a message is not supported", hint));
         }
-        Ok(Action::Raise(if self.peek().is(";") { None } else { Some(self.qualified_name()?) }))
+        Ok(StatementKind::Raise(if self.peek().is(";") { None } else { Some(self.qualified_name()?) }))
     }
 
     fn transaction_control(&mut self, keyword: &str) -> Checked<TransactionControl> {
@@ -122,7 +126,7 @@ impl Parser<'_> {
         Ok(TransactionControl::RollbackTo(self.name()?.text))
     }
 
-    fn arm(&mut self) -> Checked<(Expr, Vec<Statement>)> {
+    fn arm(&mut self) -> Checked<(Expr, Vec<BlockStatement>)> {
         let condition = self.expression()?;
         self.expect("then")?;
         Ok((condition, self.statements()?))
@@ -137,17 +141,17 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn if_statement(&mut self) -> Checked<Action> {
+    fn if_statement(&mut self) -> Checked<StatementKind> {
         let mut arms = Vec::new();
         while self.eat(if arms.is_empty() { "if" } else { "elsif" }) {
             arms.push(self.arm()?);
         }
         let otherwise = if self.eat("else") { self.statements()? } else { Vec::new() };
         self.end("if")?;
-        Ok(Action::Choose { subject: None, arms, otherwise: Some(otherwise) })
+        Ok(StatementKind::Choose { subject: None, arms, otherwise: Some(otherwise) })
     }
 
-    fn case_statement(&mut self) -> Checked<Action> {
+    fn case_statement(&mut self) -> Checked<StatementKind> {
         self.advance();
         let subject = if self.peek().is("when") { None } else { Some(self.expression()?) };
         let mut arms = Vec::new();
@@ -157,15 +161,15 @@ impl Parser<'_> {
         }
         let otherwise = if self.eat("else") { Some(self.statements()?) } else { None };
         self.end("case")?;
-        Ok(Action::Choose { subject, arms, otherwise })
+        Ok(StatementKind::Choose { subject, arms, otherwise })
     }
 
-    fn loop_statement(&mut self, label: Option<String>) -> Checked<Action> {
+    fn loop_statement(&mut self, label: Option<String>) -> Checked<StatementKind> {
         let kind = self.iteration()?;
         self.expect("loop")?;
         let statements = self.statements()?;
         self.end("loop")?;
-        Ok(Action::Loop { label, kind, statements })
+        Ok(StatementKind::Loop { label, kind, statements })
     }
 
     fn iteration(&mut self) -> Checked<Box<Iteration>> {
@@ -193,10 +197,10 @@ impl Parser<'_> {
         let (start, mut depth) = (self.position, 0usize);
         loop {
             match self.peek() {
-                Token::End | Token::Symbol(";") => break,
+                BlockToken::End | BlockToken::Symbol(";") => break,
                 token if depth == 0 && (token.is(")") || token.is_any(stops)) => break,
-                Token::Symbol("(") => depth += 1,
-                Token::Symbol(")") => depth -= 1,
+                BlockToken::Symbol("(") => depth += 1,
+                BlockToken::Symbol(")") => depth -= 1,
                 _ => {}
             }
             self.advance();
@@ -211,7 +215,7 @@ impl Parser<'_> {
         Ok(Sql([self.skip_sql(&[]), 0..0]))
     }
 
-    fn select_into(&mut self) -> Checked<Action> {
+    fn select_into(&mut self) -> Checked<StatementKind> {
         let before = self.skip_sql(&["into", "bulk"]);
         let into = self.targets()?;
         let is_from_dual = self.peek().is("from") && self.ahead(1).is("dual") && self.ahead(2).is(";");
@@ -222,16 +226,16 @@ impl Parser<'_> {
             from_dual = self.separated(Self::expression).ok().filter(|_| self.position == before.end);
             self.position = after.end;
         }
-        Ok(Action::Select { query: Sql([before, after]), into, from_dual })
+        Ok(StatementKind::Select { query: Sql([before, after]), into, from_dual })
     }
 
-    fn targets(&mut self) -> Checked<Targets> {
+    fn targets(&mut self) -> Checked<IntoClause> {
         let is_bulk = self.eat_all(&["bulk", "collect"]);
         self.expect("into")?;
-        Ok(Targets { is_bulk, places: self.separated(Self::reference)? })
+        Ok(IntoClause { is_bulk, places: self.separated(Self::reference)? })
     }
 
-    fn execute_immediate(&mut self) -> Checked<Action> {
+    fn execute_immediate(&mut self) -> Checked<StatementKind> {
         let text = self.expression()?;
         let into = if self.peek().is_any(&["into", "bulk"]) { Some(self.targets()?) } else { None };
         let using = if self.eat("using") {
@@ -239,6 +243,6 @@ impl Parser<'_> {
         } else {
             Vec::new()
         };
-        Ok(Action::Execute { text, into, using })
+        Ok(StatementKind::Execute { text, into, using })
     }
 }

@@ -1,8 +1,8 @@
 //! `CREATE TYPE`, `DROP TYPE` and `GRANT EXECUTE`.
 
-use super::ast::{CollectionShape, Declared, Name, TypeName};
-use super::tokens::Token;
-use super::{Checked, Fault, Parser};
+use super::ast::{CollectionShape, DeclarationKind, Identifier, TypeName};
+use super::tokens::BlockToken;
+use super::{Checked, Parser, SourceError};
 
 /// Two of these in a row start a method, whereas one may be an attribute's name.
 const METHOD_WORDS: &[&str] = &[
@@ -23,13 +23,13 @@ const METHOD_WORDS: &[&str] = &[
 const FORMS: &str = "Write AS OBJECT (name type, ...), AS VARRAY(n) OF type, or AS TABLE OF type.";
 
 pub enum TypeStatement {
-    Create { name: Name, body: TypeBody, replace: bool, if_not_exists: bool },
-    Drop { name: Name, if_exists: bool },
-    Grant { object: Name, grantees: Vec<Name> },
+    Create { name: Identifier, body: TypeBody, replace: bool, if_not_exists: bool },
+    Drop { name: Identifier, if_exists: bool },
+    Grant { object: Identifier, grantees: Vec<Identifier> },
 }
 
 pub enum TypeBody {
-    Object(Vec<(Name, TypeName)>),
+    Object(Vec<(Identifier, TypeName)>),
     /// A nested table has no limit.
     Collection {
         element: TypeName,
@@ -46,15 +46,15 @@ impl Parser<'_> {
             "grant" => self.grant_execute()?,
             "revoke" => {
                 let hint = "Every role may use every type and package. Revoke its privileges on the queues instead.";
-                return Err(Fault::unsupported(verb.at, "REVOKE EXECUTE is not supported", hint));
+                return Err(SourceError::unsupported(verb.at, "REVOKE EXECUTE is not supported", hint));
             }
             _ => {
                 let hint = "Use CREATE OR REPLACE TYPE while nothing uses the type, or make a new type and queue.";
-                return Err(Fault::unsupported(verb.at, "ALTER TYPE is not supported", hint));
+                return Err(SourceError::unsupported(verb.at, "ALTER TYPE is not supported", hint));
             }
         };
         self.eat(";");
-        if *self.peek() == Token::End { Ok(statement) } else { Err(self.expected("\";\" or a / line")) }
+        if *self.peek() == BlockToken::End { Ok(statement) } else { Err(self.expected("\";\" or a / line")) }
     }
 
     fn create_type(&mut self) -> Checked<TypeStatement> {
@@ -68,9 +68,9 @@ impl Parser<'_> {
         }
         if self.peek().is("under") {
             let hint = "Declare one type AS OBJECT with all the attributes.";
-            return Err(Fault::unsupported(self.at(), "subtypes are not supported", hint));
-        } else if self.peek().is(";") || *self.peek() == Token::End {
-            return Err(Fault::unsupported(name.at, "a type cannot be declared ahead of its definition", FORMS));
+            return Err(SourceError::unsupported(self.at(), "subtypes are not supported", hint));
+        } else if self.peek().is(";") || *self.peek() == BlockToken::End {
+            return Err(SourceError::unsupported(name.at, "a type cannot be declared ahead of its definition", FORMS));
         } else if !self.eat("is") {
             self.expect("as")?;
         }
@@ -86,29 +86,29 @@ impl Parser<'_> {
         Ok(TypeBody::Object(attributes))
     }
 
-    fn attribute(&mut self) -> Checked<(Name, TypeName)> {
+    fn attribute(&mut self) -> Checked<(Identifier, TypeName)> {
         if self.peek().is_any(METHOD_WORDS) && self.ahead(1).is_any(METHOD_WORDS) {
             let hint = "Leave out the methods, since a type here is only data. A block may declare local functions.";
-            return Err(Fault::unsupported(self.at(), "member methods are not supported", hint));
+            return Err(SourceError::unsupported(self.at(), "member methods are not supported", hint));
         }
         let (name, ty) = (self.any_word()?, self.type_name()?);
         if ty.name.text == "ref" || self.peek().is_any(&["not", "default", ":="]) {
             let message = "an attribute cannot be a REF, be NOT NULL or have a default";
-            return Err(Fault::unsupported(name.at, message, "Give it only a name and a type."));
+            return Err(SourceError::unsupported(name.at, message, "Give it only a name and a type."));
         }
         Ok((name, ty))
     }
 
     fn collection_body(&mut self) -> Checked<TypeBody> {
-        let refusal = Fault::unsupported(self.at(), "this kind of type is not supported", FORMS);
+        let refusal = SourceError::unsupported(self.at(), "this kind of type is not supported", FORMS);
         if !self.peek().is_any(&["varray", "varying", "array", "table"]) {
             return Err(refusal);
         }
         match self.type_definition()? {
-            Declared::Collection { element, shape: CollectionShape::Varray(limit) } => {
+            DeclarationKind::Collection { element, shape: CollectionShape::Varray(limit) } => {
                 Ok(TypeBody::Collection { element, limit: Some(limit) })
             }
-            Declared::Collection { element, shape: CollectionShape::Nested } => {
+            DeclarationKind::Collection { element, shape: CollectionShape::Nested } => {
                 Ok(TypeBody::Collection { element, limit: None })
             }
             _ => Err(refusal),
@@ -118,7 +118,11 @@ impl Parser<'_> {
     fn drop_type(&mut self) -> Checked<TypeStatement> {
         self.expect("type")?;
         if self.peek().is("body") && self.ahead(1).name().is_some() {
-            return Err(Fault::unsupported(self.at(), "type bodies are not supported", "Leave out the statement."));
+            return Err(SourceError::unsupported(
+                self.at(),
+                "type bodies are not supported",
+                "Leave out the statement.",
+            ));
         }
         let (if_exists, name) = (self.eat_all(&["if", "exists"]), self.qualified_name()?);
         // None of these drops a type that is in use.

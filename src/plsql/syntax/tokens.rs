@@ -9,7 +9,7 @@ use sqlparser::dialect::Dialect;
 use sqlparser::tokenizer::{Location, Token as SqlToken, Tokenizer};
 
 use super::ast::BIND_PREFIX;
-use super::{Checked, Fault, Offset};
+use super::{Checked, Offset, SourceError};
 use crate::plsql::limits::{self, MAX_TOKENS};
 use crate::sql::lexer::Lexer;
 
@@ -21,7 +21,7 @@ const SYMBOLS: &[&str] = &[
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Token {
+pub enum BlockToken {
     /// In lower case.
     Word(Box<str>),
     /// In lower case too: no name in a block depends on case.
@@ -38,13 +38,13 @@ pub enum Token {
 
 #[derive(Debug)]
 pub struct Spanned {
-    pub token: Token,
+    pub token: BlockToken,
     pub start: Offset,
     pub end: Offset,
 }
 
 pub struct Tokens {
-    /// The last is `Token::End`.
+    /// The last is `BlockToken::End`.
     pub list: Vec<Spanned>,
     pub binds: usize,
 }
@@ -75,11 +75,11 @@ impl Dialect for BlockDialect {
     }
 }
 
-impl Token {
+impl BlockToken {
     pub fn is(&self, keyword_or_symbol: &str) -> bool {
         match self {
-            Token::Word(word) => **word == *keyword_or_symbol,
-            Token::Symbol(symbol) => *symbol == keyword_or_symbol,
+            BlockToken::Word(word) => **word == *keyword_or_symbol,
+            BlockToken::Symbol(symbol) => *symbol == keyword_or_symbol,
             _ => false,
         }
     }
@@ -90,7 +90,7 @@ impl Token {
 
     pub fn name(&self) -> Option<&str> {
         match self {
-            Token::Word(name) | Token::QuotedName(name) => Some(name),
+            BlockToken::Word(name) | BlockToken::QuotedName(name) => Some(name),
             _ => None,
         }
     }
@@ -109,7 +109,7 @@ pub fn tokenize(text: &str) -> Checked<Tokens> {
         }
         if piece == ".." {
             list.push(Spanned {
-                token: Token::Symbol(".."),
+                token: BlockToken::Symbol(".."),
                 start: lexer.start as Offset,
                 end: lexer.position as Offset,
             });
@@ -117,7 +117,7 @@ pub fn tokenize(text: &str) -> Checked<Tokens> {
         }
         (run.end, run_tokens) = (lexer.position, run_tokens + 1);
         if list.len() + run_tokens > MAX_TOKENS {
-            return Err(Fault {
+            return Err(SourceError {
                 at: lexer.start as Offset,
                 error: limits::exceeded("the block", MAX_TOKENS, "tokens"),
             });
@@ -126,8 +126,9 @@ pub fn tokenize(text: &str) -> Checked<Tokens> {
     let end = run.end as Offset;
     tokenize_run(text, run, &mut list)?;
     let mut list = number_named_binds(list, text);
-    let binds = list.iter().map(|spanned| if let Token::Bind(index) = spanned.token { index + 1 } else { 0 }).max();
-    list.push(Spanned { token: Token::End, start: end, end });
+    let binds =
+        list.iter().map(|spanned| if let BlockToken::Bind(index) = spanned.token { index + 1 } else { 0 }).max();
+    list.push(Spanned { token: BlockToken::End, start: end, end });
     Ok(Tokens { list, binds: binds.unwrap_or(0) })
 }
 
@@ -152,43 +153,48 @@ fn text_of(token: SqlToken) -> Option<String> {
 fn tokenize_run(text: &str, run: std::ops::Range<usize>, list: &mut Vec<Spanned>) -> Checked<()> {
     let mut tokens = Vec::new();
     let outcome = Tokenizer::new(&BlockDialect, &text[run.clone()]).tokenize_with_location_into_buf(&mut tokens);
-    let mut cursor = Cursor { text: &text[..run.end], offset: run.start, location: Location::new(1, 1) };
+    let mut cursor = OffsetTracker { text: &text[..run.end], offset: run.start, location: Location::new(1, 1) };
     for located in tokens {
         let start = cursor.offset;
         cursor.advance_to(located.span.end);
         let written = &text[start..cursor.offset];
         let token = match located.token {
             SqlToken::Whitespace(_) => continue,
-            SqlToken::Word(word) if word.value.starts_with(BIND_PREFIX) => Token::Other,
-            SqlToken::Word(word) if word.quote_style.is_some() => Token::QuotedName(word.value.to_lowercase().into()),
-            SqlToken::Word(word) => Token::Word(word.value.to_lowercase().into()),
-            SqlToken::Number(..) => Token::Number,
+            SqlToken::Word(word) if word.value.starts_with(BIND_PREFIX) => BlockToken::Other,
+            SqlToken::Word(word) if word.quote_style.is_some() => {
+                BlockToken::QuotedName(word.value.to_lowercase().into())
+            }
+            SqlToken::Word(word) => BlockToken::Word(word.value.to_lowercase().into()),
+            SqlToken::Number(..) => BlockToken::Number,
             SqlToken::Placeholder(_) => match written.strip_prefix('$').map(str::parse) {
-                Some(Ok(number @ 1..=MAX_BINDS)) => Token::Bind(number - 1),
-                _ => Token::Other,
+                Some(Ok(number @ 1..=MAX_BINDS)) => BlockToken::Bind(number - 1),
+                _ => BlockToken::Other,
             },
             other => match text_of(other) {
                 // A string that spans lines is the same whichever way its file ends them.
-                Some(value) if written.contains("\r\n") => Token::Text(value.replace("\r\n", "\n").into()),
-                Some(value) => Token::Text(value.into()),
-                None => {
-                    SYMBOLS.iter().find(|symbol| **symbol == written).map_or(Token::Other, |found| Token::Symbol(found))
-                }
+                Some(value) if written.contains("\r\n") => BlockToken::Text(value.replace("\r\n", "\n").into()),
+                Some(value) => BlockToken::Text(value.into()),
+                None => SYMBOLS
+                    .iter()
+                    .find(|symbol| **symbol == written)
+                    .map_or(BlockToken::Other, |found| BlockToken::Symbol(found)),
             },
         };
         list.push(Spanned { token, start: start as Offset, end: cursor.offset as Offset });
     }
-    outcome.map_err(|error| Fault::syntax(cursor.offset as Offset, error.message.to_lowercase().trim_end_matches('.')))
+    outcome.map_err(|error| {
+        SourceError::syntax(cursor.offset as Offset, error.message.to_lowercase().trim_end_matches('.'))
+    })
 }
 
 /// Turns the tokenizer's lines and columns back into byte offsets.
-struct Cursor<'a> {
+struct OffsetTracker<'a> {
     text: &'a str,
     offset: usize,
     location: Location,
 }
 
-impl Cursor<'_> {
+impl OffsetTracker<'_> {
     fn advance_to(&mut self, location: Location) {
         for character in self.text[self.offset..].chars() {
             if self.location == location {
@@ -210,12 +216,12 @@ fn number_named_binds(mut list: Vec<Spanned>, text: &str) -> Vec<Spanned> {
         // After a string, as in json_object('id':7), a colon is only a colon.
         let is_bind = colon.token.is(":")
             && colon.end == name.start
-            && matches!(name.token, Token::Word(_) | Token::Number)
+            && matches!(name.token, BlockToken::Word(_) | BlockToken::Number)
             && !text[..colon.start as usize].ends_with('\'');
         if is_bind {
             let next = numbers.len();
             let name_text = text[name.start as usize..name.end as usize].to_lowercase();
-            (colon.token, colon.end) = (Token::Bind(*numbers.entry(name_text).or_insert(next)), name.end);
+            (colon.token, colon.end) = (BlockToken::Bind(*numbers.entry(name_text).or_insert(next)), name.end);
         }
         is_bind
     });

@@ -12,9 +12,9 @@ use super::refuse_stored;
 use crate::packages::{Invocation, Receiver};
 use crate::plsql::{Host, TransactionControl};
 use crate::session::portal::Portal;
-use crate::session::prepared::{Action, Prepared};
+use crate::session::prepared::{PreparedStatement, StatementAction};
 use crate::session::{Formats, Reply, Session};
-use crate::sql::{Command, block};
+use crate::sql::{SqlCommand, block};
 
 pub struct BlockHost<'a> {
     session: &'a mut Session,
@@ -69,7 +69,7 @@ impl<'a> BlockHost<'a> {
     }
 
     /// As in Oracle, a text that meets a number, a date or RAW becomes one.
-    fn prepare_converting_texts(&mut self, sql: &str, parameters: &mut [Value]) -> Result<Arc<Prepared>> {
+    fn prepare_converting_texts(&mut self, sql: &str, parameters: &mut [Value]) -> Result<Arc<PreparedStatement>> {
         let open = |value: &Value| if value.ty() == Type::Text { Type::Unknown } else { value.ty() };
         let prepared = self.session.prepare(sql, 0, &parameters.iter().map(open).collect::<Vec<_>>())?;
         for (value, &ty) in parameters.iter_mut().zip(prepared.parameters()) {
@@ -81,17 +81,17 @@ impl<'a> BlockHost<'a> {
         Ok(prepared)
     }
 
-    async fn run_command(&mut self, command: &Command) -> Result<()> {
+    async fn run_command(&mut self, command: &SqlCommand) -> Result<()> {
         match command {
-            Command::Commit { .. } => self.control(&TransactionControl::Commit).await,
-            Command::Rollback { .. } => self.control(&TransactionControl::Rollback).await,
-            Command::Savepoint(name) => self.control(&TransactionControl::Savepoint(name.clone())).await,
-            Command::RollbackTo(name) => self.control(&TransactionControl::RollbackTo(name.clone())).await,
-            Command::Begin { .. }
-            | Command::Release(_)
-            | Command::PrepareTransaction(_)
-            | Command::FinishPrepared { .. }
-            | Command::DiscardAll => Err(not_in_block()),
+            SqlCommand::Commit { .. } => self.control(&TransactionControl::Commit).await,
+            SqlCommand::Rollback { .. } => self.control(&TransactionControl::Rollback).await,
+            SqlCommand::Savepoint(name) => self.control(&TransactionControl::Savepoint(name.clone())).await,
+            SqlCommand::RollbackTo(name) => self.control(&TransactionControl::RollbackTo(name.clone())).await,
+            SqlCommand::Begin { .. }
+            | SqlCommand::Release(_)
+            | SqlCommand::PrepareTransaction(_)
+            | SqlCommand::FinishPrepared { .. }
+            | SqlCommand::DiscardAll => Err(not_in_block()),
             _ => self.session.run_command(command, false).await.map(drop),
         }
     }
@@ -157,12 +157,12 @@ impl Host for BlockHost<'_> {
         Ok(result)
     }
 
-    fn mark(&self) -> Savepoint {
+    fn savepoint(&self) -> Savepoint {
         self.session.engine.savepoint()
     }
 
-    async fn undo(&mut self, mark: Savepoint) -> Result<()> {
-        Ok(self.session.engine.rollback_to(mark).await?)
+    async fn undo(&mut self, savepoint: Savepoint) -> Result<()> {
+        Ok(self.session.engine.rollback_to(savepoint).await?)
     }
 
     async fn describe(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Column>> {
@@ -175,8 +175,10 @@ impl Host for BlockHost<'_> {
         let mut portal = self.portal(sql, parameters).await?;
         let prepared = portal.prepared.clone();
         match &prepared.action {
-            Action::Call(_) | Action::Query(_) | Action::Show { .. } => self.session.start(&mut portal)?,
-            Action::Command(command) => {
+            StatementAction::Call(_) | StatementAction::Query(_) | StatementAction::Show { .. } => {
+                self.session.start(&mut portal)?
+            }
+            StatementAction::Command(command) => {
                 self.run_command(command).await?;
                 portal.set_done();
             }
@@ -232,7 +234,7 @@ impl Host for BlockHost<'_> {
     }
 
     async fn pause(&mut self, duration: Duration) -> Result<()> {
-        let clock = self.session.shared.engine.clock().clone();
+        let clock = self.session.instance.engine.clock().clone();
         let end = Timestamp(self.now().saturating_add(duration.as_micros().try_into().unwrap_or(i64::MAX)));
         if self.has_output_to_send() {
             self.reply.send_buffered().await?;

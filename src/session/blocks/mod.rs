@@ -4,10 +4,10 @@ mod host;
 
 use pgaq_values::{Error, Kind, Notice, Result, Value};
 
-use super::transaction::State;
+use super::transaction::TransactionState;
 use super::{Reply, Session};
-use crate::sql::Command;
-use crate::sql::block::{Joiner, PSQL_SAVEPOINT, Step};
+use crate::sql::SqlCommand;
+use crate::sql::block::{Joiner, PSQL_SAVEPOINT, ScriptStep};
 use host::BlockHost;
 
 pub struct Blocks {
@@ -45,53 +45,57 @@ fn refuse_stored(kind: &str) -> Error {
 
 impl Session {
     /// Returns the command tag, if the step has one.
-    pub(super) async fn run_step(&mut self, step: Step, reply: &mut dyn Reply) -> Result<Option<&'static str>> {
+    pub(super) async fn run_step(&mut self, step: ScriptStep, reply: &mut dyn Reply) -> Result<Option<&'static str>> {
         match step {
-            Step::Run { text, binds, tag } => return self.run_block(text, binds, reply).await.map(|()| Some(tag)),
-            Step::Define(text) => {
+            ScriptStep::Run { text, binds, tag } => {
+                return self.run_block(text, binds, reply).await.map(|()| Some(tag));
+            }
+            ScriptStep::Define(text) => {
                 self.check_not_failed()?;
                 self.blocks.take_autocommitted();
-                let shared = self.shared.clone();
-                return Box::pin(shared.blocks.define(&mut BlockHost::new(self, reply), text)).await.map(Some);
+                let instance = self.instance.clone();
+                return Box::pin(instance.blocks.define(&mut BlockHost::new(self, reply), text)).await.map(Some);
             }
-            Step::TooMany(limit) => {
+            ScriptStep::TooMany(limit) => {
                 let message = format!("one message may hold {limit} blocks and SQL*Plus lines at most");
                 return Err(Error::new(Kind::ProgramLimitExceeded, message).with_hint("Send the script in parts."));
             }
-            Step::Broken(text) => return Err(self.shared.blocks.diagnose(text).await),
-            Step::TooLarge(limit) => {
+            ScriptStep::Broken(text) => return Err(self.instance.blocks.diagnose(text).await),
+            ScriptStep::TooLarge(limit) => {
                 let message = format!("the block is past the limit of {limit} bytes");
                 return Err(Error::new(Kind::ProgramLimitExceeded, message).with_hint("Split it into several blocks."));
             }
-            Step::Stored(kind) => return Err(refuse_stored(kind)),
-            Step::Stray => {
+            ScriptStep::Stored(kind) => return Err(refuse_stored(kind)),
+            ScriptStep::Stray => {
                 return Err(Error::syntax("a prepared statement cannot hold both a block and SQL outside it"));
             }
-            Step::PsqlSavepoint(command) => return self.run_psql_savepoint(command).await.map(Some),
+            ScriptStep::PsqlSavepoint(command) => return self.run_psql_savepoint(command).await.map(Some),
             // With AUTOCOMMIT off psql sends a BEGIN before this Query, which would hide that there is nothing to undo.
-            Step::SlashBeforeRollback
-                if self.blocks.since_autocommit == Some(1) && self.transaction.state == State::Explicit =>
+            ScriptStep::SlashBeforeRollback
+                if self.blocks.since_autocommit == Some(1) && self.transaction.state == TransactionState::Explicit =>
             {
                 self.end(false, false).await?;
                 return Err(rollback_undid_nothing());
             }
-            Step::SlashBeforeRollback => {}
-            Step::Foreign { command, hint } => {
+            ScriptStep::SlashBeforeRollback => {}
+            ScriptStep::Foreign { command, hint } => {
                 return Err(Error::unsupported(format!("this {command} command of SQL*Plus is not supported"), hint));
             }
-            Step::Prompt(text) => self.notices.push(Notice::new(text)),
-            Step::ServerOutput(is_on) => self.blocks.sends_output = is_on,
-            Step::Whenever => {
+            ScriptStep::Prompt(text) => self.notices.push(Notice::new(text)),
+            ScriptStep::ServerOutput(is_on) => self.blocks.sends_output = is_on,
+            ScriptStep::Whenever => {
                 let message = "WHENEVER has no effect here: to stop at the first error, run psql -v ON_ERROR_STOP=1";
                 self.notices.push(Notice::warning(Kind::Warning, message));
             }
-            Step::Exit { commit } if matches!(self.transaction.state, State::Explicit | State::Failed) => {
+            ScriptStep::Exit { commit }
+                if matches!(self.transaction.state, TransactionState::Explicit | TransactionState::Failed) =>
+            {
                 self.end(commit, false).await?;
             }
-            Step::Exit { commit: true } => {}
-            Step::Exit { commit: false } => {
+            ScriptStep::Exit { commit: true } => {}
+            ScriptStep::Exit { commit: false } => {
                 let after_block = self.blocks.take_autocommitted();
-                self.run_command(&Command::Rollback { chain: false }, after_block).await?;
+                self.run_command(&SqlCommand::Rollback { chain: false }, after_block).await?;
             }
         }
         Ok(None)
@@ -100,21 +104,21 @@ impl Session {
     async fn run_block(&mut self, text: String, binds: Vec<Value>, reply: &mut dyn Reply) -> Result<()> {
         self.blocks.since_autocommit = None;
         self.check_not_failed()?;
-        let shared = self.shared.clone();
+        let instance = self.instance.clone();
         self.backend.show_active(&text, self.statement_start, self.transaction.started);
         let mut host = BlockHost::new(self, reply);
-        if let Err(error) = Box::pin(shared.blocks.run(&mut host, text, binds)).await {
+        if let Err(error) = Box::pin(instance.blocks.run(&mut host, text, binds)).await {
             // The caller fails the transaction, which undoes the work back to the client's latest savepoint.
             return host.release_from(0).and(Err(error));
         }
-        let autocommits = self.transaction.state == State::Implicit && self.engine.has_work();
+        let autocommits = self.transaction.state == TransactionState::Implicit && self.engine.has_work();
         self.blocks.since_autocommit = autocommits.then_some(0);
         Ok(())
     }
 
     /// psql sends these because an open block shows status T. Only in a real transaction is there anything to do.
     async fn run_psql_savepoint(&mut self, command: &'static str) -> Result<&'static str> {
-        let is_real = matches!(self.transaction.state, State::Explicit | State::Failed);
+        let is_real = matches!(self.transaction.state, TransactionState::Explicit | TransactionState::Failed);
         match command {
             "SAVEPOINT" if is_real => self.savepoint(PSQL_SAVEPOINT)?,
             "RELEASE" if is_real => self.release(PSQL_SAVEPOINT)?,

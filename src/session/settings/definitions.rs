@@ -4,10 +4,10 @@ use pgaq_storage::{MAX_PREPARED, Name};
 use pgaq_values::limits::MAX_IDENTIFIER_BYTES;
 use pgaq_values::{Error, Kind, Result, TimeZone, text};
 
-use crate::session::Encoding;
+use crate::session::ClientEncoding;
 use crate::sql::Isolation;
 
-pub struct Definition {
+pub struct SettingDefinition {
     pub name: &'static str,
     pub default: &'static str,
     domain: Domain,
@@ -58,12 +58,17 @@ const LEVELS: &[&str] =
     &["debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "notice", "warning", "error"];
 const SYNC_LEVELS: &[&str] = &["on", "off", "local", "remote_write", "remote_apply"];
 
-const fn setting(name: &'static str, default: &'static str, domain: Domain, description: &'static str) -> Definition {
-    Definition { name, default, domain, description }
+const fn setting(
+    name: &'static str,
+    default: &'static str,
+    domain: Domain,
+    description: &'static str,
+) -> SettingDefinition {
+    SettingDefinition { name, default, domain, description }
 }
 
 /// In alphabetical order, as SHOW ALL lists them.
-pub static DEFINITIONS: &[Definition] = &[
+pub static DEFINITIONS: &[SettingDefinition] = &[
     setting("application_name", "", Domain::Name, "The name that pg_stat_activity shows for this session."),
     setting("bytea_output", "hex", Domain::Choice(&["hex", "escape"]), "How bytea is written as text."),
     setting("check_function_bodies", "on", Domain::Bool, NO_EFFECT),
@@ -115,11 +120,11 @@ pub static DEFINITIONS: &[Definition] = &[
     setting("xmloption", "content", Domain::Choice(&["content", "document"]), NO_EFFECT),
 ];
 
-pub fn find(name: &str) -> Option<&'static Definition> {
+pub fn find(name: &str) -> Option<&'static SettingDefinition> {
     DEFINITIONS.iter().find(|definition| definition.name.eq_ignore_ascii_case(name))
 }
 
-impl Definition {
+impl SettingDefinition {
     pub fn check_changeable(&self) -> Result<()> {
         match self.domain {
             Domain::Fixed => {
@@ -145,7 +150,7 @@ impl Definition {
             Domain::OnlyDefault if is_same(value, current) => Some(current.to_owned()),
             Domain::OnlyDefault => return Err(self.unsupported(value, current)),
             Domain::DateStyle => Some(date_style(value, current).ok_or_else(|| self.unsupported(value, "ISO"))?),
-            Domain::Encoding => Encoding::from_name(value).map(|encoding| encoding.name().to_owned()),
+            Domain::Encoding => ClientEncoding::from_name(value).map(|encoding| encoding.name().to_owned()),
             Domain::Isolation => Isolation::from_name(value).transpose()?.map(|level| level.name().to_owned()),
             Domain::TimeZone => TimeZone::parse(value).ok().map(|zone| zone.to_string()),
         };

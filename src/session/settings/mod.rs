@@ -13,7 +13,7 @@ use std::time::Duration;
 use pgaq_query::SettingInfo;
 use pgaq_values::{ByteaOutput, Error, Formatting, Kind, Notice, Result, TimeZone};
 
-use super::{Charge, Encoding, MAX_NAME_BYTES, Memory};
+use super::{Charge, ClientEncoding, MAX_NAME_BYTES, MemoryAccount};
 use crate::sql::{Isolation, TransactionModes};
 use definitions::{DEFINITIONS, REPORTED, on_or_off};
 
@@ -26,9 +26,9 @@ const READ_ONLY: &str = "transaction_read_only";
 
 /// The settings that the server acts on, parsed.
 #[derive(Clone, Copy, Debug)]
-pub struct Effective {
+pub struct EffectiveSettings {
     pub formatting: Formatting,
-    pub encoding: Encoding,
+    pub encoding: ClientEncoding,
     pub statement_timeout: Option<Duration>,
     pub idle_in_transaction_timeout: Option<Duration>,
     pub idle_session_timeout: Option<Duration>,
@@ -37,7 +37,7 @@ pub struct Effective {
     default_modes: Modes,
 }
 
-impl Effective {
+impl EffectiveSettings {
     pub fn sends(&self, notice: &Notice) -> bool {
         if notice.severity == "WARNING" { self.sends_warnings } else { self.sends_notices }
     }
@@ -55,7 +55,7 @@ type Texts = BTreeMap<String, Arc<str>>;
 
 struct Layer {
     texts: Texts,
-    effective: Effective,
+    effective: EffectiveSettings,
     charge: Charge,
 }
 
@@ -76,7 +76,7 @@ pub struct Settings {
 
 /// The settings at a savepoint.
 #[derive(Clone)]
-pub struct Mark {
+pub struct SettingsSavepoint {
     session: Arc<Layer>,
     current: Arc<Layer>,
     modes: Modes,
@@ -95,7 +95,7 @@ impl Settings {
         }
     }
 
-    pub fn effective(&self) -> Effective {
+    pub fn effective(&self) -> EffectiveSettings {
         self.current.effective
     }
 
@@ -123,7 +123,7 @@ impl Settings {
     }
 
     pub fn list(&self) -> Vec<SettingInfo> {
-        let info = |definition: &definitions::Definition| SettingInfo {
+        let info = |definition: &definitions::SettingDefinition| SettingInfo {
             name: definition.name.to_owned(),
             value: self.get(definition.name).unwrap_or_default(),
             default: lookup(&self.initial.texts, definition.name).unwrap_or_default().to_owned(),
@@ -206,12 +206,12 @@ impl Settings {
         self.current = self.initial.clone();
     }
 
-    pub fn mark(&self) -> Mark {
-        Mark { session: self.session.clone(), current: self.current.clone(), modes: self.modes }
+    pub fn savepoint(&self) -> SettingsSavepoint {
+        SettingsSavepoint { session: self.session.clone(), current: self.current.clone(), modes: self.modes }
     }
 
-    pub fn roll_back_to(&mut self, mark: &Mark) {
-        Mark { session: self.session, current: self.current, modes: self.modes } = mark.clone();
+    pub fn roll_back_to(&mut self, savepoint: &SettingsSavepoint) {
+        SettingsSavepoint { session: self.session, current: self.current, modes: self.modes } = savepoint.clone();
     }
 
     pub fn end_transaction(&mut self, committed: bool) {
@@ -242,18 +242,18 @@ impl Settings {
 }
 
 impl Layer {
-    fn new(texts: Texts, memory: &Memory) -> Result<Arc<Layer>> {
+    fn new(texts: Texts, memory: &MemoryAccount) -> Result<Arc<Layer>> {
         let charge = memory.charge(texts.iter().map(|(name, value)| ENTRY_BYTES + name.len() + value.len()).sum())?;
         let text = |name: &str| lookup(&texts, name).unwrap_or_default();
         let timeout =
             |name: &str| definitions::milliseconds(text(name)).filter(|&ms| ms > 0).map(Duration::from_millis);
-        let effective = Effective {
+        let effective = EffectiveSettings {
             formatting: Formatting {
                 time_zone: TimeZone::parse(text("TimeZone")).unwrap_or(TimeZone::UTC),
                 bytea_output: if text("bytea_output") == "escape" { ByteaOutput::Escape } else { ByteaOutput::Hex },
                 extra_float_digits: text("extra_float_digits").parse().unwrap_or(1),
             },
-            encoding: Encoding::from_name(text("client_encoding")).unwrap_or(Encoding::UTF8),
+            encoding: ClientEncoding::from_name(text("client_encoding")).unwrap_or(ClientEncoding::UTF8),
             statement_timeout: timeout("statement_timeout"),
             idle_in_transaction_timeout: timeout("idle_in_transaction_session_timeout"),
             idle_session_timeout: timeout("idle_session_timeout"),

@@ -9,7 +9,7 @@ const MAX_FRAMES: usize = 10_000;
 const MAX_SKIPPED_FRAMES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Frame {
+enum Construct {
     /// Declarations, which a BEGIN turns into a body.
     Declarations,
     Body,
@@ -21,7 +21,7 @@ enum Frame {
 
 /// What ended the scan of a piece.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stop {
+pub enum ScanEnd {
     Balanced,
     /// A `/` line, which begins at this offset.
     Slash(usize),
@@ -30,7 +30,7 @@ pub enum Stop {
 
 /// What the scan of one piece found.
 pub struct Scanned {
-    pub stop: Stop,
+    pub stop: ScanEnd,
     pub end: usize,
     /// Semicolons outside parentheses, where psql would have cut.
     pub semicolons: usize,
@@ -38,8 +38,8 @@ pub struct Scanned {
 }
 
 #[derive(Default)]
-pub struct Bounds {
-    frames: Vec<Frame>,
+pub struct BlockBounds {
+    frames: Vec<Construct>,
     /// PROCEDURE, FUNCTION or PACKAGE has been read, and its IS has not.
     in_heading: bool,
     in_statement: bool,
@@ -48,18 +48,18 @@ pub struct Bounds {
     is_too_deep: bool,
 }
 
-impl Bounds {
+impl BlockBounds {
     pub fn scan(&mut self, text: &str, position: usize) -> Scanned {
         let mut lexer = Lexer::plsql(text, position);
         let (mut semicolons, mut parentheses, mut previous) = (0, 0usize, Token::Other);
         let stop = loop {
-            let Some(token) = lexer.next() else { break Stop::EndOfText };
+            let Some(token) = lexer.next() else { break ScanEnd::EndOfText };
             match token {
-                Token::Symbol(b'/') if lexer.is_alone_on_line() => break Stop::Slash(lexer.start),
+                Token::Symbol(b'/') if lexer.is_alone_on_line() => break ScanEnd::Slash(lexer.start),
                 Token::Symbol(b';') => {
                     semicolons += usize::from(parentheses == 0);
                     if self.end_statement() {
-                        break Stop::Balanced;
+                        break ScanEnd::Balanced;
                     }
                 }
                 Token::Symbol(b'(') => parentheses += 1,
@@ -75,7 +75,7 @@ impl Bounds {
 
     /// Takes a semicolon, written or implied, and tells whether it ends the block.
     pub fn end_statement(&mut self) -> bool {
-        while self.frames.pop_if(|frame| *frame == Frame::CaseExpression).is_some() {}
+        while self.frames.pop_if(|frame| *frame == Construct::CaseExpression).is_some() {}
         (self.in_heading, self.in_statement) = (false, false);
         self.frames.is_empty() && !self.is_too_deep
     }
@@ -86,34 +86,34 @@ impl Bounds {
         if word.is("end") {
             self.end(rest);
         } else if word.is("begin") {
-            self.frames.pop_if(|frame| *frame == Frame::Declarations);
-            self.push(Frame::Body);
+            self.frames.pop_if(|frame| *frame == Construct::Declarations);
+            self.push(Construct::Body);
             (self.in_heading, self.in_statement) = (false, false);
         } else if word.is("declare") {
-            self.push(Frame::Declarations);
+            self.push(Construct::Declarations);
         } else if word.is("if") && starts_statement {
-            self.push(Frame::If);
+            self.push(Construct::If);
         } else if word.is("loop") {
-            self.push(Frame::Loop);
+            self.push(Construct::Loop);
             self.in_statement = false;
         } else if word.is("case") {
-            self.push(if starts_statement { Frame::Case } else { Frame::CaseExpression });
+            self.push(if starts_statement { Construct::Case } else { Construct::CaseExpression });
         } else if word.is_any(&["then", "else"]) {
-            self.in_statement = top == Some(Frame::CaseExpression);
+            self.in_statement = top == Some(Construct::CaseExpression);
         } else if word.is_any(&["procedure", "function", "package"]) || (word.is("body") && top.is_none()) {
-            self.in_heading = matches!(top, None | Some(Frame::Declarations));
+            self.in_heading = matches!(top, None | Some(Construct::Declarations));
         } else if word.is("compound") && top.is_none() && rest.eat(&["trigger"]) {
-            self.push(Frame::Body);
+            self.push(Construct::Body);
         } else if self.in_heading && parentheses == 0 && word.is_any(&["is", "as"]) {
             self.in_heading = false;
             // PostgreSQL's routines have a string for a body, and external ones have none.
             if !rest.peek().is_some_and(|next| next == Token::Text || next.is_any(&["language", "external"])) {
-                self.push(Frame::Declarations);
+                self.push(Construct::Declarations);
             }
         }
     }
 
-    fn push(&mut self, frame: Frame) {
+    fn push(&mut self, frame: Construct) {
         if self.frames.len() < MAX_FRAMES {
             self.frames.push(frame);
         } else {
@@ -122,16 +122,16 @@ impl Bounds {
     }
 
     fn end(&mut self, rest: &mut Lexer<'_>) {
-        if self.frames.pop_if(|frame| *frame == Frame::CaseExpression).is_some() {
+        if self.frames.pop_if(|frame| *frame == Construct::CaseExpression).is_some() {
             return;
         }
-        let kinds = [("if", Frame::If), ("loop", Frame::Loop), ("case", Frame::Case)];
+        let kinds = [("if", Construct::If), ("loop", Construct::Loop), ("case", Construct::Case)];
         let Some((_, kind)) = kinds.into_iter().find(|(keyword, _)| rest.eat(&[keyword])) else {
             // A bare END after IF may be a short END IF or the block's own. Taking it for the first runs nothing.
-            self.is_malformed |= matches!(self.frames.pop(), Some(Frame::If | Frame::Loop | Frame::Case));
+            self.is_malformed |= matches!(self.frames.pop(), Some(Construct::If | Construct::Loop | Construct::Case));
             return;
         };
-        let nearest = self.frames.iter().rev().take(MAX_SKIPPED_FRAMES).take_while(|frame| **frame != Frame::Body);
+        let nearest = self.frames.iter().rev().take(MAX_SKIPPED_FRAMES).take_while(|frame| **frame != Construct::Body);
         if let Some(skipped) = nearest.copied().position(|frame| frame == kind) {
             self.frames.truncate(self.frames.len() - skipped - 1);
         }

@@ -6,7 +6,7 @@ use std::mem::take;
 use pgaq_values::limits::MAX_PARAMETERS;
 use pgaq_values::{Type, Value, footprint};
 
-use super::bounds::{Bounds, Scanned, Stop};
+use super::bounds::{BlockBounds, ScanEnd, Scanned};
 use super::ends::{end_of, sql_end, without_continuations};
 use super::opening::{Opening, classify};
 use crate::sql::lexer::{Lexer, Token};
@@ -17,18 +17,18 @@ const MAX_PARTS: usize = 100_000;
 
 /// A stretch of a Query message.
 #[derive(Debug)]
-pub enum Part<'a> {
+pub enum ScriptPart<'a> {
     /// One or more ordinary statements, which begin at this byte offset.
     Sql {
         text: &'a str,
         offset: usize,
     },
-    Step(Step),
+    Step(ScriptStep),
 }
 
 /// Something for the session to do that is not a SQL statement.
 #[derive(Debug)]
-pub enum Step {
+pub enum ScriptStep {
     /// A whole block, `DO`, `EXEC` or `CALL`.
     Run {
         text: String,
@@ -81,7 +81,7 @@ enum Protocol {
 
 #[derive(Default)]
 struct OpenBlock {
-    bounds: Bounds,
+    bounds: BlockBounds,
     text: String,
     binds: Vec<Value>,
     /// Text and binds together.
@@ -95,7 +95,7 @@ pub struct Joiner {
     max_bytes: usize,
     open: Option<OpenBlock>,
     /// Follows Parse messages since the last Execute or Sync, for a driver that describes every piece first.
-    parsing: Option<Bounds>,
+    parsing: Option<BlockBounds>,
     has_executed: bool,
 }
 
@@ -121,10 +121,10 @@ impl Joiner {
     }
 
     /// Takes a Query message. `None` means that it is all ordinary SQL.
-    pub fn query<'a>(&mut self, text: &'a str) -> Option<Vec<Part<'a>>> {
+    pub fn query<'a>(&mut self, text: &'a str) -> Option<Vec<ScriptPart<'a>>> {
         if self.is_open() {
             if let Some(command) = psql_savepoint(text) {
-                return Some(vec![Part::Step(Step::PsqlSavepoint(command))]);
+                return Some(vec![ScriptPart::Step(ScriptStep::PsqlSavepoint(command))]);
             }
         } else if is_all_sql(text) {
             return None;
@@ -148,27 +148,27 @@ impl Joiner {
                 Some(Opening::Sql) if !is_step => return Parsed::Sql { offset: start },
                 None if start == 0 => return Parsed::Sql { offset: 0 },
                 Some(Opening::Block | Opening::Stored(_)) => {
-                    (self.parsing, position) = (Some(Bounds::default()), start)
+                    (self.parsing, position) = (Some(BlockBounds::default()), start)
                 }
                 _ => {}
             }
         }
-        self.parsing.take_if(|bounds| bounds.scan(text, position).stop != Stop::EndOfText || bounds.end_statement());
+        self.parsing.take_if(|bounds| bounds.scan(text, position).stop != ScanEnd::EndOfText || bounds.end_statement());
         Parsed::Piece { types: parameter_types(text, position) }
     }
 
     /// Takes the Execute of a piece, or of any statement while a block is open.
-    pub fn execute(&mut self, text: &str, binds: Vec<Value>) -> Vec<Step> {
+    pub fn execute(&mut self, text: &str, binds: Vec<Value>) -> Vec<ScriptStep> {
         (self.parsing, self.has_executed) = (None, true);
         let steps = self.split(text, binds, Protocol::Extended).into_iter().map(|part| match part {
-            Part::Step(step) => Some(step),
-            Part::Sql { .. } => None,
+            ScriptPart::Step(step) => Some(step),
+            ScriptPart::Sql { .. } => None,
         });
-        steps.collect::<Option<_>>().unwrap_or_else(|| vec![Step::Stray])
+        steps.collect::<Option<_>>().unwrap_or_else(|| vec![ScriptStep::Stray])
     }
 
     /// Takes a Sync, which no block that came in Execute messages may outlive.
-    pub fn sync(&mut self) -> Option<Step> {
+    pub fn sync(&mut self) -> Option<ScriptStep> {
         self.parsing = None;
         if !take(&mut self.has_executed) {
             return None;
@@ -176,19 +176,19 @@ impl Joiner {
         self.open.take().filter(|block| !block.is_reported).map(|mut block| block.failure())
     }
 
-    fn split<'a>(&mut self, text: &'a str, mut binds: Vec<Value>, protocol: Protocol) -> Vec<Part<'a>> {
+    fn split<'a>(&mut self, text: &'a str, mut binds: Vec<Value>, protocol: Protocol) -> Vec<ScriptPart<'a>> {
         let mut parts = Vec::new();
         let (mut position, mut statements) = (0, 0);
         loop {
             if parts.len() > MAX_PARTS {
                 self.open = None;
-                return vec![Part::Step(Step::TooMany(MAX_PARTS))];
+                return vec![ScriptPart::Step(ScriptStep::TooMany(MAX_PARTS))];
             }
             if let Some(block) = self.open.take() {
                 let binds = take(&mut binds);
-                let piece = Piece { text, start: position, binds, protocol, is_first_statement: statements == 0 };
+                let piece = BlockPiece { text, start: position, binds, protocol, is_first_statement: statements == 0 };
                 let (step, end) = self.extend(block, piece);
-                parts.extend(step.map(Part::Step));
+                parts.extend(step.map(ScriptPart::Step));
                 if self.is_open() {
                     return parts;
                 }
@@ -212,34 +212,38 @@ impl Joiner {
                     self.open = Some(OpenBlock { stored, ..OpenBlock::default() });
                     continue;
                 }
-                Opening::Slash if is_rollback(lexer.clone()) => Step::SlashBeforeRollback,
+                Opening::Slash if is_rollback(lexer.clone()) => ScriptStep::SlashBeforeRollback,
                 Opening::Slash | Opening::Remark | Opening::Display => continue,
-                Opening::Definition => Step::Define(statement.to_owned()),
-                Opening::Do => Step::Run { text: statement.to_owned(), binds: take(&mut binds), tag: "DO" },
-                Opening::Call => Step::Run { text: statement.to_owned(), binds: take(&mut binds), tag: "CALL" },
+                Opening::Definition => ScriptStep::Define(statement.to_owned()),
+                Opening::Do => ScriptStep::Run { text: statement.to_owned(), binds: take(&mut binds), tag: "DO" },
+                Opening::Call => ScriptStep::Run { text: statement.to_owned(), binds: take(&mut binds), tag: "CALL" },
                 Opening::Exec => {
-                    Step::Run { text: without_continuations(statement), binds: take(&mut binds), tag: "DO" }
+                    ScriptStep::Run { text: without_continuations(statement), binds: take(&mut binds), tag: "DO" }
                 }
-                Opening::Foreign(hint) => Step::Foreign { command: text[start..lexer.position].to_uppercase(), hint },
-                Opening::Prompt => Step::Prompt(text[lexer.position..position].trim().trim_end_matches(';').to_owned()),
-                Opening::ServerOutput(on) => Step::ServerOutput(on),
-                Opening::Whenever => Step::Whenever,
+                Opening::Foreign(hint) => {
+                    ScriptStep::Foreign { command: text[start..lexer.position].to_uppercase(), hint }
+                }
+                Opening::Prompt => {
+                    ScriptStep::Prompt(text[lexer.position..position].trim().trim_end_matches(';').to_owned())
+                }
+                Opening::ServerOutput(on) => ScriptStep::ServerOutput(on),
+                Opening::Whenever => ScriptStep::Whenever,
                 Opening::Exit => {
                     position = text.len();
-                    Step::Exit { commit: !Lexer::sql(statement, 0).any(|token| token.is("rollback")) }
+                    ScriptStep::Exit { commit: !Lexer::sql(statement, 0).any(|token| token.is("rollback")) }
                 }
             };
-            parts.push(Part::Step(step));
+            parts.push(ScriptPart::Step(step));
         }
     }
 
     /// Adds a piece to the block, and keeps the block open if more may follow. Returns where the block's text ended.
-    fn extend(&mut self, mut block: OpenBlock, piece: Piece<'_>) -> (Option<Step>, usize) {
+    fn extend(&mut self, mut block: OpenBlock, piece: BlockPiece<'_>) -> (Option<ScriptStep>, usize) {
         let scanned = block.bounds.scan(piece.text, piece.start);
-        let is_whole = scanned.stop == Stop::Balanced || block.bounds.end_statement();
-        let may_stay_open = scanned.stop == Stop::EndOfText && piece.may_leave_open(&scanned, &block);
+        let is_whole = scanned.stop == ScanEnd::Balanced || block.bounds.end_statement();
+        let may_stay_open = scanned.stop == ScanEnd::EndOfText && piece.may_leave_open(&scanned, &block);
         // A driver's COMMIT must fail even if the block's own error has been sent.
-        let is_cut_short = !is_whole && !may_stay_open && scanned.stop == Stop::EndOfText;
+        let is_cut_short = !is_whole && !may_stay_open && scanned.stop == ScanEnd::EndOfText;
         if !block.is_reported {
             block.append(piece, &scanned);
         }
@@ -247,9 +251,9 @@ impl Joiner {
             is_cut_short.then(|| block.failure())
         } else if block.bytes > self.max_bytes {
             (block.text, block.binds) = Default::default();
-            Some(Step::TooLarge(self.max_bytes))
+            Some(ScriptStep::TooLarge(self.max_bytes))
         } else if is_whole && block.stored.is_none() {
-            Some(Step::Run { text: take(&mut block.text), binds: take(&mut block.binds), tag: "DO" })
+            Some(ScriptStep::Run { text: take(&mut block.text), binds: take(&mut block.binds), tag: "DO" })
         } else {
             // The end of a malformed block may never be recognised, so its error cannot wait for that.
             (is_whole || !may_stay_open || block.bounds.is_malformed).then(|| block.failure())
@@ -270,7 +274,7 @@ impl Drop for Joiner {
     }
 }
 
-struct Piece<'a> {
+struct BlockPiece<'a> {
     text: &'a str,
     start: usize,
     binds: Vec<Value>,
@@ -278,7 +282,7 @@ struct Piece<'a> {
     is_first_statement: bool,
 }
 
-impl Piece<'_> {
+impl BlockPiece<'_> {
     fn may_leave_open(&self, scanned: &Scanned, block: &OpenBlock) -> bool {
         // psql follows BEGIN and END within CREATE PROCEDURE, so it sends several of those statements at a time.
         let is_one_statement = self.is_first_statement && (scanned.semicolons <= 1 || block.stored.is_some());
@@ -287,8 +291,8 @@ impl Piece<'_> {
 }
 
 impl OpenBlock {
-    fn append(&mut self, piece: Piece<'_>, scanned: &Scanned) {
-        let end = if let Stop::Slash(start) = scanned.stop { start } else { scanned.end };
+    fn append(&mut self, piece: BlockPiece<'_>, scanned: &Scanned) {
+        let end = if let ScanEnd::Slash(start) = scanned.stop { start } else { scanned.end };
         let text = &piece.text[piece.start..end];
         let length_before = self.text.len();
         // psql drops the white space between pieces, which is nearly always a line break.
@@ -308,7 +312,7 @@ impl OpenBlock {
             }
         }
         self.text.push_str(&text[copied..last_end]);
-        if piece.protocol == Protocol::Extended && scanned.stop == Stop::EndOfText && !scanned.ends_in_semicolon {
+        if piece.protocol == Protocol::Extended && scanned.stop == ScanEnd::EndOfText && !scanned.ends_in_semicolon {
             self.text.push(';');
         }
         self.text.push_str(&text[last_end..]);
@@ -319,10 +323,10 @@ impl OpenBlock {
         self.binds.extend(piece.binds);
     }
 
-    fn failure(&mut self) -> Step {
+    fn failure(&mut self) -> ScriptStep {
         self.binds.clear();
         let text = take(&mut self.text);
-        self.stored.map_or(Step::Broken(text), Step::Stored)
+        self.stored.map_or(ScriptStep::Broken(text), ScriptStep::Stored)
     }
 }
 
@@ -393,13 +397,13 @@ fn skip_script_lines(text: &str, start: usize) -> (Option<Opening>, usize) {
 }
 
 /// Neighbouring statements stay together, so that a syntax error in one keeps all of them from running.
-fn push_sql<'a>(parts: &mut Vec<Part<'a>>, text: &'a str, mut start: usize, end: usize) {
-    if let Some(Part::Sql { text: previous, offset }) = parts.last()
+fn push_sql<'a>(parts: &mut Vec<ScriptPart<'a>>, text: &'a str, mut start: usize, end: usize) {
+    if let Some(ScriptPart::Sql { text: previous, offset }) = parts.last()
         && previous.ends_with(';')
         && Lexer::sql(&text[..start], offset + previous.len()).next().is_none()
     {
         start = *offset;
         parts.pop();
     }
-    parts.push(Part::Sql { text: &text[start..end], offset: start });
+    parts.push(ScriptPart::Sql { text: &text[start..end], offset: start });
 }

@@ -16,5 +16,5 @@ mod ends;
 mod joiner;
 mod opening;
 
-pub use joiner::{Joiner, PSQL_SAVEPOINT, Parsed, Part, Step};
+pub use joiner::{Joiner, PSQL_SAVEPOINT, Parsed, ScriptPart, ScriptStep};
 pub use opening::{Dynamic, classify_dynamic};

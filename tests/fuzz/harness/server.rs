@@ -49,7 +49,7 @@ impl Server {
         let mut engine = pgaq_storage::Config::new(directory.path().join("data"));
         (engine.clock, engine.tuning) = (Arc::new(ManualClock::new(START)), Tuning::small());
         engine.limits.free_disk_bytes = 0;
-        let mut config = pgaq::Config::new(engine);
+        let mut config = pgaq::ServerConfig::new(engine);
         config.password = Some(PASSWORD.to_owned());
         config.limits.query_memory_bytes = 256 << 20;
 
