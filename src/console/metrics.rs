@@ -13,7 +13,7 @@ use prometheus_client::registry::Registry;
 
 use super::HttpError;
 use super::auth::Scraper;
-use super::census::{self, QueueWithStats};
+use super::queue_stats::{self, QueueWithStats};
 use crate::ServerLimits;
 use crate::session::block_in_place_if;
 
@@ -65,8 +65,8 @@ struct Scrape {
 
 pub async fn scrape(Scraper(caller): Scraper) -> Result<impl IntoResponse, HttpError> {
     let engine = caller.engine();
-    let with_stats = census::take(&caller).await?;
-    let is_large = census::is_large(&with_stats);
+    let with_stats = queue_stats::take(&caller).await?;
+    let is_large = queue_stats::is_large(&with_stats);
     let (exception_queues, queues) = with_stats.into_iter().partition(|with_stats| with_stats.queue.exception);
     let now = engine.clock().now();
     let scrape = Scrape {

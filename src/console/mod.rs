@@ -13,10 +13,10 @@
 mod api;
 mod assets;
 mod auth;
-mod census;
-mod failure;
+mod error;
 mod http;
 mod metrics;
+mod queue_stats;
 
 use std::sync::Arc;
 
@@ -32,7 +32,7 @@ use tokio_util::task::TaskTracker;
 use crate::Tls;
 use crate::session::Instance;
 use auth::{Logins, Passwords};
-use failure::HttpError;
+use error::HttpError;
 
 /// HTTP is served from before the store opens until after it has closed.
 #[derive(Clone)]

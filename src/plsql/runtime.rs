@@ -10,8 +10,8 @@ use quick_cache::sync::Cache;
 
 use super::compile::{TypeChange, compile, compile_type_statement};
 use super::host::Host;
+use super::interpreter::Interpreter;
 use super::limits::{self, CACHE_BYTES, MAX_BLOCK_BYTES, MAX_SERVER_BYTES};
-use super::machine::Interpreter;
 use super::program::{Instruction, Program};
 use super::syntax::{self, Parser, tokens};
 

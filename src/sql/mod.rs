@@ -9,8 +9,8 @@ mod passwords;
 mod prepared;
 mod refusals;
 mod roles;
-mod shape;
 mod statement;
+mod template;
 mod words;
 
 use std::ops::Range;
@@ -21,11 +21,11 @@ use sqlparser::ast;
 
 use lexer::{Lexer, Token};
 pub use passwords::mask_passwords;
-pub use shape::CallTemplate;
 pub use statement::{
     CopyOptions, CursorDeclaration, ExecuteArgument, FetchStatement, ForceQuote, Isolation, Password, RoleAttributes,
     RoleCommand, SqlCommand, Statement, TransactionModes,
 };
+pub use template::CallTemplate;
 use words::Words;
 
 /// Parsing takes about a kilobyte a token. This leaves room for several inlined arrays of the largest size.

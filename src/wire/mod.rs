@@ -10,9 +10,9 @@
 mod accept;
 mod connection;
 mod input;
-mod lobby;
 mod login;
 mod output;
+mod pending_logins;
 mod request;
 mod socket;
 #[cfg(test)]
@@ -35,9 +35,9 @@ use crate::session::{Instance, Session};
 pub use accept::accept;
 use connection::Connection;
 use input::SocketInput;
-pub use lobby::{LoginPermit, PendingLogins};
 use login::{Login, Transport};
 use output::SocketOutput;
+pub use pending_logins::{LoginPermit, PendingLogins};
 pub use socket::HANDSHAKE as TLS_HANDSHAKE;
 use socket::Negotiated;
 pub use tls::Tls;

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::epoch_ms;
 use crate::console::HttpError;
 use crate::console::auth::HttpCaller;
-use crate::console::census::{self, QueueWithStats};
+use crate::console::queue_stats::{self, QueueWithStats};
 use crate::session::block_in_place_if;
 
 #[derive(Deserialize)]
@@ -67,9 +67,9 @@ impl MessageCounts {
 }
 
 pub async fn show(caller: HttpCaller, Query(Focus { queue: focus }): Query<Focus>) -> Result<Response, HttpError> {
-    let queues = census::take(&caller).await?;
+    let queues = queue_stats::take(&caller).await?;
     let focus = queues.iter().find(|with_stats| Some(&*with_stats.queue.name) == focus.as_deref());
-    Ok(block_in_place_if(census::is_large(&queues), || {
+    Ok(block_in_place_if(queue_stats::is_large(&queues), || {
         Json(Overview {
             server: server(&caller),
             queues: queues.iter().filter_map(row).collect(),

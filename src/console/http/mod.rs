@@ -4,7 +4,7 @@
 //! strangers can shut out neither a health probe nor an operator.
 
 mod guards;
-mod impatient;
+mod write_timeout;
 
 use std::collections::VecDeque;
 use std::io;
@@ -28,7 +28,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::{Tls, wire};
 pub use guards::{Posted, add_safety_headers, host, require_privacy, require_same_origin};
-use impatient::WriteTimeout;
+use write_timeout::WriteTimeout;
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD_BYTES: usize = 64 << 10;

@@ -11,7 +11,7 @@ use sqlparser::ast::{self, Expr, FunctionArg, UnaryOperator, Visit, Visitor};
 
 use super::operand::CallOperand;
 use super::output::Placeholder;
-use super::shape::{CallPosition, CallSite, argument_parts, plain_arguments};
+use super::site::{CallPosition, CallSite, argument_parts, plain_arguments};
 use super::{ArgumentSource, per_row};
 use crate::packages::MakeEnvironment;
 use crate::packages::invocation::Invocation;

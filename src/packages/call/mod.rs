@@ -1,16 +1,16 @@
 //! A CALL or a SELECT of a routine, bound once and run any number of times.
 //!
-//! `shape` finds the call in the statement. `binder` turns each argument into an `operand`, and `output` turns the
+//! `site` finds the call in the statement. `binder` turns each argument into an `operand`, and `output` turns the
 //! routine's rows into the statement's. `per_row` runs a call that has a FROM clause.
 //!
-//! No removed message may go unseen. So `shape` refuses whatever could drop a dequeue's rows, each fetch dequeues only
+//! No removed message may go unseen. So `site` refuses whatever could drop a dequeue's rows, each fetch dequeues only
 //! what it sends, and the dequeue is confirmed only after its rows have been computed.
 
 mod binder;
 mod operand;
 mod output;
 mod per_row;
-mod shape;
+mod site;
 
 use std::vec;
 
@@ -26,7 +26,7 @@ use super::{CallContext, MakeEnvironment, aqadm};
 use binder::{CallBinder, Uses};
 use operand::CallOperand;
 use output::CallOutput;
-use shape::{CallPosition, CallSite};
+use site::{CallPosition, CallSite};
 
 pub struct RoutineCall {
     invocation: Invocation,
@@ -193,7 +193,7 @@ impl RoutineCall {
         let values = self.values(parameters, computed.values(), context)?;
         match self.invocation.start(context, &values).await? {
             Started::Dequeue(request) if limit < request.max_rows() => {
-                Err(shape::would_hide_messages("a LIMIT below array_size"))
+                Err(site::would_hide_messages("a LIMIT below array_size"))
             }
             Started::Done(rows) => {
                 let rows = self.output.arrange(rows, context.formatting)?;

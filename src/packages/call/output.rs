@@ -9,7 +9,7 @@ use pgaq_values::{Column, Error, Formatting, Kind, Result, Rows, Type, Value, ca
 use sqlparser::ast::{self, Expr, FunctionArgExpr, Ident, SelectItem, SelectItemQualifiedWildcardKind};
 
 use super::binder::{CallBinder, Uses};
-use super::shape::{CallPosition, CallSite, counted, is_call, item_parts, misplaced};
+use super::site::{CallPosition, CallSite, counted, is_call, item_parts, misplaced};
 use crate::packages::invocation::Invocation;
 use crate::packages::parameter::Parameter;
 use crate::packages::routine::RoutineAction;
@@ -287,7 +287,7 @@ fn select(
         (None, _) => {
             let expressions: Vec<&Expr> = items.iter().map(|(expression, _)| &**expression).collect();
             let bound = binder.expressions(&expressions, table, input).map_err(|error| match error.kind() {
-                Kind::FeatureNotSupported if site.routine.is_dequeue() => error.with_hint(super::shape::DEQUEUE_HINT),
+                Kind::FeatureNotSupported if site.routine.is_dequeue() => error.with_hint(super::site::DEQUEUE_HINT),
                 _ => error,
             })?;
             (bound.bound.columns().to_vec(), SelectList::Expressions(Box::new(bound)))

@@ -7,7 +7,7 @@ use sqlparser::ast::{self, Expr, GroupByExpr, OrderByKind, SelectItem, SetExpr};
 
 use super::RoutineCall;
 use super::binder::Uses;
-use super::shape::{item_parts, misplaced, would_hide_messages};
+use super::site::{item_parts, misplaced, would_hide_messages};
 use crate::packages::CallContext;
 use crate::packages::aq::enqueue;
 use crate::packages::invocation::Started;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use pgaq_values::{Error, Kind, Result, Value};
 
-use super::memory::{ValueStack, with_subscripts};
+use super::stack::{ValueStack, with_subscripts};
 use super::{Interpreter, payloads};
 use crate::plsql::data::{Collection, Datum, RecordType, Ty, number};
 use crate::plsql::exceptions::{

@@ -6,9 +6,9 @@
 
 mod compute;
 mod effects;
-mod memory;
 mod payloads;
 mod sql;
+mod stack;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -22,8 +22,8 @@ use super::host::Host;
 use super::program::{CodeAddress, Effect, Exception, PackageCall, Program};
 use super::runtime::{Reservation, Runtime};
 use super::syntax::LineColumn;
-use memory::ValueStack;
 use sql::OpenCursor;
+use stack::ValueStack;
 
 const QUANTUM: usize = 2_048;
 /// How long a block may keep its thread from other connections.
