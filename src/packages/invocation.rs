@@ -9,7 +9,7 @@ use super::aq::{self, dequeue, enqueue, listen};
 use super::arguments::RoutineArguments;
 use super::conversion::convert;
 use super::parameter::{DataType, Parameter, Preset};
-use super::routine::{Routine, RoutineAction, RoutineForm};
+use super::routine::{CallVariant, Routine, RoutineAction, RoutineForm};
 use super::{CallContext, aqadm};
 
 /// The values of one call's arguments, in the order written.
@@ -106,6 +106,11 @@ impl Invocation {
 
     pub fn is_manual(&self) -> bool {
         self.manual
+    }
+
+    pub(super) fn variant(&self) -> CallVariant {
+        let array = matches!(self.routine.action, RoutineAction::EnqueueArray | RoutineAction::DequeueArray);
+        CallVariant { manual: self.manual, array }
     }
 
     /// The type of the call as an expression in a block, if it is a function.
@@ -206,11 +211,11 @@ impl Invocation {
         let arguments = self.admit(context, values)?;
         Ok(Started::Done(match self.routine.action {
             RoutineAction::Enqueue | RoutineAction::EnqueueArray => {
-                let request = enqueue::EnqueueRequest::new(self, arguments, context.session)?;
+                let request = enqueue::EnqueueRequest::new(self.variant(), arguments, context.session)?;
                 request.run(context.session, context.queries).await?
             }
             RoutineAction::Dequeue | RoutineAction::DequeueArray => {
-                return dequeue::DequeueRequest::new(self, arguments, context).map(Started::Dequeue);
+                return dequeue::DequeueRequest::new(self.variant(), arguments, context).map(Started::Dequeue);
             }
             RoutineAction::Listen => Box::pin(listen::run(context, arguments, self.manual)).await?,
             RoutineAction::Run(body) => body(context, arguments).await.map_err(|error| match error.kind() {

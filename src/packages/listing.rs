@@ -2,12 +2,13 @@
 
 use pgaq_query::catalog::{ParameterInfo, ParameterMode, RoutineInfo};
 
+use super::lookup::packages;
 use super::parameter::{Parameter, Preset};
 use super::routine::Routine;
 
 /// The flat form of each routine, with its result columns as OUT parameters.
 pub fn routine_infos() -> Vec<RoutineInfo> {
-    Routine::packages().into_iter().flatten().map(describe).collect()
+    packages().into_iter().flatten().map(describe).collect()
 }
 
 fn describe(routine: &Routine) -> RoutineInfo {

@@ -11,52 +11,22 @@ mod aqadm;
 mod arguments;
 mod call;
 mod conditions;
+mod context;
 mod conversion;
 mod invocation;
 mod listing;
+mod lookup;
 mod names;
 mod parameter;
 mod routine;
 mod unbuilt;
 
-use pgaq_query::{Environment, Queries};
-use pgaq_storage::{Session, Snapshot, View};
-use pgaq_values::{Formatting, Notice, Result, Value};
-
 pub use call::{CallProgress, RoutineCall};
+pub use context::{CallContext, MakeEnvironment, Receiver};
 pub use invocation::Invocation;
 pub use listing::routine_infos;
+pub use lookup::{find_routine, find_type};
 pub use names::{name_rule, payload_type};
 pub use parameter::{DataType, Parameter};
-pub use routine::{Routine, find_type};
+pub use routine::Routine;
 pub use unbuilt::refuse_unbuilt;
-
-/// Makes the statement's [`Environment`], which only expressions need.
-pub type MakeEnvironment<'a> = &'a (dyn Fn() -> Environment + Sync);
-
-/// Sees what a dequeue gives before it takes effect, and undoes it by failing: a block's variables may not fit.
-pub type Receiver<'a> = &'a mut (dyn FnMut(&[Value]) -> Result<()> + Send);
-
-/// What a routine may use of the session that calls it.
-pub struct CallContext<'a> {
-    pub session: &'a mut Session,
-    pub queries: &'a Queries,
-    pub user: &'a str,
-    pub formatting: &'a Formatting,
-    pub read_only: bool,
-    /// In a block, a dequeue or a `listen` that finds nothing raises an exception.
-    pub in_block: bool,
-    /// The snapshot that REPEATABLE READ has fixed for queries.
-    pub snapshot: Option<&'a Snapshot>,
-    pub environment: MakeEnvironment<'a>,
-    pub notices: &'a mut Vec<Notice>,
-    /// If there is one, what it is sent reaches the client while the call still runs.
-    pub progress: Option<&'a tokio::sync::mpsc::UnboundedSender<Notice>>,
-    pub receiver: Option<Receiver<'a>>,
-}
-
-impl CallContext<'_> {
-    fn view(&self) -> View {
-        self.session.view(self.snapshot.cloned().unwrap_or_else(|| self.session.engine().snapshot()))
-    }
-}

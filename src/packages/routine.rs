@@ -5,9 +5,9 @@ use std::fmt;
 use futures::future::BoxFuture;
 use pgaq_values::{Result, Rows};
 
+use super::CallContext;
 use super::arguments::RoutineArguments;
-use super::parameter::{DataType, Parameter, Preset};
-use super::{CallContext, aq, aqadm};
+use super::parameter::{Parameter, Preset};
 
 pub struct Routine {
     pub(super) package: &'static str,
@@ -25,6 +25,15 @@ pub(super) struct RoutineForm {
     /// How many of the parameters may be given by position.
     pub positional: usize,
     pub results: &'static [Parameter],
+}
+
+/// Which of its four variants an enqueue or a dequeue is called in.
+#[derive(Clone, Copy)]
+pub(super) struct CallVariant {
+    /// It takes records, as in Oracle's manual, and not flat arguments.
+    pub manual: bool,
+    /// It is `enqueue_array` or `dequeue_array`.
+    pub array: bool,
 }
 
 /// What a routine does. Those that carry the traffic are named, so that calling them allocates no future.
@@ -79,21 +88,6 @@ impl fmt::Display for RoutineForm {
 }
 
 impl Routine {
-    /// Finds a routine, in any letter case.
-    pub fn find(package: &str, name: &str) -> Option<&'static Routine> {
-        Routine::of_package(package).iter().find(|routine| routine.name.eq_ignore_ascii_case(name))
-    }
-
-    /// Empty if there is no such package.
-    pub(super) fn of_package(package: &str) -> &'static [Routine] {
-        let named = Routine::packages().into_iter().find(|routines| routines[0].package.eq_ignore_ascii_case(package));
-        named.unwrap_or_default()
-    }
-
-    pub(super) fn packages() -> [&'static [Routine]; 2] {
-        [aq::ROUTINES, aqadm::ROUTINES]
-    }
-
     pub(super) fn is_dequeue(&self) -> bool {
         matches!(self.action, RoutineAction::Dequeue | RoutineAction::DequeueArray)
     }
@@ -103,19 +97,4 @@ impl fmt::Display for Routine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.package, self.name)
     }
-}
-
-/// Finds a record or list type, in any letter case. Those that start with `aq$_` are in `sys` and in both packages, and
-/// need no qualifier.
-pub fn find_type(name: &str) -> Option<DataType> {
-    let name = name.to_ascii_lowercase();
-    let name = name.strip_prefix("sys.").unwrap_or(&name);
-    let shared = match name.split_once('.') {
-        Some((package, bare)) if !Routine::of_package(package).is_empty() => bare,
-        _ => name,
-    };
-    aq::TYPES.iter().chain(aqadm::TYPES).copied().find(|ty| {
-        ty.name() == name
-            || shared.starts_with("aq$_") && ty.name().split_once('.').is_some_and(|(_, bare)| bare == shared)
-    })
 }

@@ -1,10 +1,9 @@
-//! Anonymous PL/SQL blocks: text to syntax tree, tree to a [`Program`] of stack instructions, and the interpreter that runs
-//! it.
+//! Anonymous PL/SQL blocks. `syntax` turns text into a tree, `compile` turns the tree into a `Program` of stack
+//! instructions, and `interpreter` runs that.
 //!
 //! Names become slots and calls are bound once, when the block is compiled. A program holds nothing of any session, so
-//! all connections share one cache of them. One that names a stored type is compiled again when the catalog has changed.
-//! The interpreter keeps its calls on the heap and reaches everything
-//! outside the block through a [`Host`].
+//! all of them share one cache of programs. One that names a stored type is compiled again when the catalog has changed.
+//! The interpreter keeps its call frames on the heap, and reaches everything outside the block through a [`Host`].
 
 mod builtins;
 mod compile;
@@ -14,8 +13,10 @@ mod host;
 mod interpreter;
 mod limits;
 mod program;
+mod raised;
 mod runtime;
 mod syntax;
 
 pub use host::{Host, TransactionControl};
+pub use interpreter::run_block;
 pub use runtime::Runtime;

@@ -10,6 +10,7 @@ use pgaq_values::{Type, Value};
 use super::builtins::{Builtin, BuiltinProcedure};
 use super::data::{BinaryOperator, CollectionType, Datum, Method, RecordType, Ty};
 use super::host::TransactionControl;
+use super::raised::Exception;
 use super::syntax::Offset;
 use crate::packages::Invocation;
 
@@ -58,13 +59,6 @@ pub struct Handlers {
     pub outer: Option<u32>,
     /// How many handlers of the same routine it lies within.
     pub depth: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exception {
-    Numbered(u32),
-    /// Known by where it was declared.
-    Declared(Offset),
 }
 
 /// A variable of the latest running routine of a level.

@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use pgaq_storage::Engine;
-use pgaq_values::{Error, Kind, Result, Value};
+use pgaq_values::{Error, Kind, Result};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
 use super::compile::{TypeChange, compile, compile_type_statement};
 use super::host::Host;
-use super::interpreter::Interpreter;
 use super::limits::{self, CACHE_BYTES, MAX_BLOCK_BYTES, MAX_SERVER_BYTES};
 use super::program::{Instruction, Program};
 use super::syntax::{self, Parser, tokens};
@@ -46,17 +45,6 @@ impl Default for Runtime {
 }
 
 impl Runtime {
-    /// Runs a block, a `DO` or an `EXEC`.
-    pub async fn run(&self, host: &mut impl Host, text: String, binds: Vec<Value>) -> Result<()> {
-        let program = self.program(text, host.storage().engine()).await?;
-        if program.assigns_binds {
-            let hint =
-                "Declare a variable and print it with dbms_output, or use CALL, which returns its OUT arguments.";
-            return Err(Error::unsupported("a block cannot assign to a bind parameter", hint));
-        }
-        Interpreter::new(self, &program, host, binds, 0)?.run(host).await.map(drop)
-    }
-
     /// Runs CREATE TYPE, DROP TYPE or GRANT EXECUTE, which take effect at once. Returns the command tag.
     pub async fn define(&self, host: &mut impl Host, text: String) -> Result<&'static str> {
         let (engine, user) = (host.storage().engine().clone(), host.user().to_owned());
@@ -107,6 +95,7 @@ impl Runtime {
         Ok(program)
     }
 
+    /// Runs `work` on the text: here if that is short, and otherwise on a thread that serves no connections.
     async fn run_compiler<T: Send + 'static>(
         &self,
         text: String,

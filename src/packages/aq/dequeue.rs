@@ -7,8 +7,8 @@ use super::*;
 use crate::packages::CallContext;
 use crate::packages::arguments::bytes;
 use crate::packages::conditions::ConditionSubject;
-use crate::packages::invocation::Invocation;
 use crate::packages::names::{self, ObjectKind};
+use crate::packages::routine::CallVariant;
 
 const MODES: &[(i32, Mode)] = &[
     (c::BROWSE, Mode::Browse),
@@ -48,13 +48,12 @@ pub(in crate::packages) fn only_browses(arguments: RoutineArguments<'_>, manual:
 
 impl DequeueRequest {
     pub fn new(
-        invocation: &Invocation,
+        variant: CallVariant,
         arguments: RoutineArguments<'_>,
         context: &CallContext<'_>,
     ) -> Result<DequeueRequest> {
         let queue = ObjectKind::Queue.existing(arguments.text(&QUEUE_NAME), context.session)?;
-        let (manual, array) =
-            (invocation.is_manual(), matches!(invocation.routine.action, RoutineAction::DequeueArray));
+        let CallVariant { manual, array } = variant;
         let limit = if array { array_size(arguments)? } else { 1 };
         let options = read_options(arguments.record_or_flat(&DEQUEUE_OPTIONS, manual), manual, limit, &queue, context)?;
         if array && options.id.is_some() {

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use super::*;
 use crate::packages::arguments::bytes;
-use crate::packages::invocation::Invocation;
 use crate::packages::names::{self, ObjectKind};
+use crate::packages::routine::CallVariant;
 
 /// Checking this much takes a millisecond or two, so beyond it another thread takes over this one's connections.
 const MAX_BYTES_CHECKED_IN_PLACE: usize = 256 << 10;
@@ -34,14 +34,9 @@ struct MessageProperties<'a> {
 }
 
 impl<'a> EnqueueRequest<'a> {
-    pub fn new(
-        invocation: &Invocation,
-        arguments: RoutineArguments<'a>,
-        session: &Session,
-    ) -> Result<EnqueueRequest<'a>> {
+    pub fn new(variant: CallVariant, arguments: RoutineArguments<'a>, session: &Session) -> Result<EnqueueRequest<'a>> {
         let queue = ObjectKind::Queue.existing(arguments.text(&QUEUE_NAME), session)?;
-        let (manual, array) =
-            (invocation.is_manual(), matches!(invocation.routine.action, RoutineAction::EnqueueArray));
+        let CallVariant { manual, array } = variant;
         let options = arguments.record_or_flat(&ENQUEUE_OPTIONS, manual);
         options.require_defaults(&[DELIVERY_MODE, TRANSFORMATION])?;
         let payloads =

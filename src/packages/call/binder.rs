@@ -15,8 +15,9 @@ use super::site::{CallPosition, CallSite, argument_parts, plain_arguments};
 use super::{ArgumentSource, per_row};
 use crate::packages::MakeEnvironment;
 use crate::packages::invocation::Invocation;
+use crate::packages::lookup::{find_type, routines_of};
 use crate::packages::parameter::{Also, DataType, PackageRecordType, Parameter};
-use crate::packages::routine::{Routine, find_type};
+use crate::packages::routine::Routine;
 
 pub(super) struct CallBinder<'a> {
     declared: &'a [Type],
@@ -255,7 +256,7 @@ fn literal(expression: &Expr) -> Result<Option<Value>> {
             _ => None,
         },
         Expr::CompoundIdentifier(parts) => match &parts[..] {
-            [package, name] if !Routine::of_package(&package.value).is_empty() => {
+            [package, name] if !routines_of(&package.value).is_empty() => {
                 let unknown = || Error::new(Kind::UndefinedColumn, format!("constant {package}.{name} does not exist"));
                 Some(constants::find(&package.value, &name.value).ok_or_else(unknown)?)
             }

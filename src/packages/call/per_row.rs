@@ -135,7 +135,7 @@ impl RoutineCall {
             };
         }
         let arguments = self.invocation.admit(context, &values)?;
-        let mut request = enqueue::EnqueueRequest::new(&self.invocation, arguments, context.session)?;
+        let mut request = enqueue::EnqueueRequest::new(self.invocation.variant(), arguments, context.session)?;
         let immediate = matches!(std::mem::take(&mut request.visibility), Visibility::Immediate);
         // Either transaction could wait for a key that the other holds, and neither would ever end.
         let other_has_work = if immediate { context.session.has_work() } else { autonomous.has_work() };

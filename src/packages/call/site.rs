@@ -10,8 +10,9 @@ use sqlparser::ast::{
     SelectItem, SetExpr, TableAlias, TableFactor, Visit, Visitor,
 };
 
+use crate::packages::lookup::{find_routine, find_type, packages, routines_of};
 use crate::packages::refuse_unbuilt;
-use crate::packages::routine::{Routine, find_type};
+use crate::packages::routine::Routine;
 
 pub(super) const DEQUEUE_HINT: &str = "Make it the only FROM item of the outermost SELECT. \
                                        Choose messages with deq_condition, and their number with array_size.";
@@ -239,11 +240,11 @@ fn member(name: &ObjectName) -> Option<(&str, &str)> {
         _ => return None,
     };
     let (package, member) = (&package.as_ident()?.value, &member.as_ident()?.value);
-    (!Routine::of_package(package).is_empty()).then_some((package, member))
+    (!routines_of(package).is_empty()).then_some((package, member))
 }
 
 fn is_routine(name: &ObjectName) -> bool {
-    member(name).is_some_and(|(package, member)| Routine::find(package, member).is_some())
+    member(name).is_some_and(|(package, member)| find_routine(package, member).is_some())
 }
 
 /// `None` for a function outside the packages, and for a type's constructor.
@@ -251,7 +252,7 @@ fn routine(name: &ObjectName) -> Result<Option<&'static Routine>> {
     let Some((package, member)) = member(name) else {
         return Ok(None);
     };
-    match Routine::find(package, member) {
+    match find_routine(package, member) {
         None if find_type(&format!("{package}.{member}")).is_none() => Err(no_such_routine(name)),
         found => Ok(found),
     }
@@ -262,11 +263,11 @@ fn no_such_routine(name: &ObjectName) -> Error {
         return refusal;
     }
     let written = name.0.last().and_then(|part| part.as_ident()).map_or("", |last| &last.value);
-    let meant = Routine::packages().into_iter().flatten().find(|other| other.name.eq_ignore_ascii_case(written));
+    let meant = packages().into_iter().flatten().find(|other| other.name.eq_ignore_ascii_case(written));
     let hint = match (meant, member(name)) {
         (Some(meant), _) => format!("Write {meant}."),
         (None, Some((package, _))) => {
-            let names: Vec<&str> = Routine::of_package(package).iter().map(|routine| routine.name).collect();
+            let names: Vec<&str> = routines_of(package).iter().map(|routine| routine.name).collect();
             format!("The routines of {package} are {}.", names.join(", "))
         }
         (None, None) => "The routines are in the packages dbms_aq and dbms_aqadm.".into(),

@@ -23,8 +23,8 @@ use pgaq_values::{Error, Formatting, Kind, Result};
 
 use super::data::{Datum, Ty, compare, moment, number};
 use super::exceptions::{self, NO_DATA_FOUND, value_error};
-use super::program::Exception;
-use super::syntax::{LineColumn, Offset};
+use super::raised::Raised;
+use super::syntax::LineColumn;
 pub use json::IS_JSON;
 pub use members::{BuiltinProcedure, Member, ProcedureArguments, find_member};
 
@@ -42,14 +42,6 @@ pub struct Builtin {
 }
 
 type BuiltinBody = fn(&BuiltinArguments<'_>) -> Result<Datum>;
-
-/// An exception on its way to a handler, or in one.
-#[derive(Clone)]
-pub struct Raised {
-    pub exception: Exception,
-    pub error: Error,
-    pub at: Offset,
-}
 
 /// A call's arguments, and what a function may know of its block.
 pub struct BuiltinArguments<'a> {
@@ -141,23 +133,6 @@ impl BuiltinArguments<'_> {
         let given = self.values.get(index).filter(|value| !value.is_null());
         let integer = given.map_or(Ok(default), |value| number::integer(value, RoundingMode::Down))?;
         Ok(integer.clamp(i32::MIN.into(), i32::MAX.into()))
-    }
-}
-
-impl Raised {
-    fn code(&self) -> i64 {
-        match self.exception {
-            Exception::Declared(_) => 1,
-            Exception::Numbered(number) if number == NO_DATA_FOUND.number => 100,
-            Exception::Numbered(number) => -i64::from(number),
-        }
-    }
-
-    fn message(&self) -> String {
-        match self.exception {
-            Exception::Declared(_) => "User-Defined Exception".to_owned(),
-            Exception::Numbered(number) => format!("ORA-{number:05}: {}", self.error.message()),
-        }
     }
 }
 

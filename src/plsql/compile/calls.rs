@@ -53,7 +53,7 @@ impl Compiler<'_> {
         if let Some(value) = package_constant(package, member).filter(|_| arguments.is_empty()) {
             let ty = if matches!(value, Datum::Text(_)) { Ty::TEXT } else { Ty::INTEGER };
             return Ok(Some(self.yields(Instruction::Push(value), ty)));
-        } else if let Some(routine) = Routine::find(package, member) {
+        } else if let Some(routine) = packages::find_routine(package, member) {
             return self.invoke(name, routine, arguments, wants_value);
         } else if let Some(ty) = supplied::find(&name.text) {
             return self.construct(name, ty, arguments).map(Some);

@@ -9,7 +9,8 @@ use super::{Compiler, RoutineScope};
 use crate::plsql::data::Ty;
 use crate::plsql::exceptions::predefined_number;
 use crate::plsql::limits::{self, MAX_FIELDS};
-use crate::plsql::program::{Effect, Exception, Handlers, Instruction, LocalRoutine, VariableSlot};
+use crate::plsql::program::{Effect, Handlers, Instruction, LocalRoutine, VariableSlot};
+use crate::plsql::raised::Exception;
 use crate::plsql::syntax::ast::{
     Block, Declaration, DeclarationKind, Identifier, ParameterDeclaration, PassingMode, Sql, TypeName,
     VariableDefinition,

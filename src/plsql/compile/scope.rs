@@ -6,7 +6,8 @@ use std::rc::Rc;
 use pgaq_values::Kind;
 
 use crate::plsql::data::{Datum, Ty};
-use crate::plsql::program::{Exception, Place, VariableSlot};
+use crate::plsql::program::{Place, VariableSlot};
+use crate::plsql::raised::Exception;
 use crate::plsql::syntax::ast::{BIND_PREFIX, Identifier, PassingMode};
 use crate::plsql::syntax::{Checked, SourceError};
 

@@ -6,12 +6,13 @@ use pgaq_values::functions::Function;
 use pgaq_values::{Error, Formatting, Kind, Result, Type, Value, cast};
 
 use super::{CallFrame, Interpreter, QUANTUM, StopReason};
-use crate::plsql::builtins::{Builtin, BuiltinArguments, ProcedureArguments, Raised};
+use crate::plsql::builtins::{Builtin, BuiltinArguments, ProcedureArguments};
 use crate::plsql::data::{BinaryOperator, Collection, Datum, RecordType, compare, like, negate, number};
 use crate::plsql::exceptions::{self, INVALID_CURSOR, VALUE_ERROR, value_error};
 use crate::plsql::host::Host;
 use crate::plsql::limits::{self, MAX_CALL_DEPTH};
-use crate::plsql::program::{CursorAttribute, Exception, Instruction, Place, VariableSlot};
+use crate::plsql::program::{CursorAttribute, Instruction, Place, VariableSlot};
+use crate::plsql::raised::{Exception, Raised};
 
 /// What a built-in counts as, in instructions.
 const BUILT_IN_WORK: usize = 8;

@@ -15,11 +15,11 @@ use std::time::{Duration, Instant};
 
 use pgaq_values::{Error, Kind, Result, Value};
 
-use super::builtins::Raised;
 use super::data::Datum;
 use super::exceptions;
 use super::host::Host;
-use super::program::{CodeAddress, Effect, Exception, PackageCall, Program};
+use super::program::{CodeAddress, Effect, PackageCall, Program};
+use super::raised::{Exception, Raised};
 use super::runtime::{Reservation, Runtime};
 use super::syntax::LineColumn;
 use sql::OpenCursor;
@@ -28,6 +28,16 @@ use stack::ValueStack;
 const QUANTUM: usize = 2_048;
 /// How long a block may keep its thread from other connections.
 const TURN: Duration = Duration::from_micros(100);
+
+/// Runs a block, a `DO` or an `EXEC`.
+pub async fn run_block(runtime: &Runtime, host: &mut impl Host, text: String, binds: Vec<Value>) -> Result<()> {
+    let program = runtime.program(text, host.storage().engine()).await?;
+    if program.assigns_binds {
+        let hint = "Declare a variable and print it with dbms_output, or use CALL, which returns its OUT arguments.";
+        return Err(Error::unsupported("a block cannot assign to a bind parameter", hint));
+    }
+    Interpreter::new(runtime, &program, host, binds, 0)?.run(host).await.map(drop)
+}
 
 pub struct Interpreter<'a, H: Host> {
     runtime: &'a Runtime,

@@ -107,7 +107,7 @@ impl Session {
         let instance = self.instance.clone();
         self.backend.show_active(&text, self.statement_start, self.transaction.started);
         let mut host = BlockHost::new(self, reply);
-        if let Err(error) = Box::pin(instance.blocks.run(&mut host, text, binds)).await {
+        if let Err(error) = Box::pin(crate::plsql::run_block(&instance.blocks, &mut host, text, binds)).await {
             // The caller fails the transaction, which undoes the work back to the client's latest savepoint.
             return host.release_from(0).and(Err(error));
         }
