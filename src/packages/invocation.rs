@@ -91,8 +91,7 @@ impl Routine {
     }
 
     pub(super) fn mismatch(&self, fault: std::fmt::Arguments<'_>) -> Error {
-        let manual =
-            self.manual.as_ref().map(|manual| format!(" With records, it takes {manual}.")).unwrap_or_default();
+        let manual = self.manual.as_ref().map_or_default(|manual| format!(" With records, it takes {manual}."));
         Error::new(Kind::UndefinedFunction, format!("{self} {fault}"))
             .with_hint(format!("It takes {}.{manual}", self.flat))
     }
@@ -159,7 +158,7 @@ impl Invocation {
         let result = self.returns().and(row.first()).cloned().unwrap_or_default();
         for (argument, parameter) in arguments.iter_mut().zip(&self.parameters).filter(|(_, parameter)| parameter.out) {
             let column = results.iter().position(|result| result.name == parameter.name).unwrap_or(results.len() - 1);
-            *argument = row.get_mut(column).map(std::mem::take).unwrap_or_default();
+            *argument = row.get_mut(column).map_or_default(std::mem::take);
         }
         result
     }

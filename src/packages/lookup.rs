@@ -23,7 +23,7 @@ pub fn find_routine(package: &str, name: &str) -> Option<&'static Routine> {
 /// need no qualifier.
 pub fn find_type(name: &str) -> Option<DataType> {
     let name = name.to_ascii_lowercase();
-    let name = name.strip_prefix("sys.").unwrap_or(&name);
+    let name = name.trim_prefix("sys.");
     let shared = match name.split_once('.') {
         Some((package, bare)) if !routines_of(package).is_empty() => bare,
         _ => name,

@@ -123,7 +123,7 @@ pub(super) fn named_payload_type(text: &str, session: &Session) -> Result<Payloa
 /// A role's name is read as in SQL: in lower case, unless it is in double quotes.
 pub(super) fn role(text: Option<&str>) -> Result<String> {
     let text = text.ok_or_else(|| Error::new(Kind::InvalidParameterValue, "grantee is NULL"))?;
-    match text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+    match text.strip_circumfix('"', '"') {
         Some(quoted) => Ok(excerpt(quoted).replace("\"\"", "\"")),
         None if text.eq_ignore_ascii_case("public") => {
             Err(Error::unsupported("a grant to PUBLIC is not supported", "Name each role that needs the privilege."))

@@ -66,7 +66,7 @@ impl Statements {
     }
 
     pub fn deallocate(&mut self, name: &str) -> Result<()> {
-        if self.close(name) { Ok(()) } else { Err(missing(name)) }
+        self.close(name).ok_or_else(|| missing(name))
     }
 
     pub fn deallocate_all(&mut self) {

@@ -4,6 +4,8 @@
 //! `CALL dbms_aq.enqueue($1, $2::bytea, priority => $3)`. Only a literal that is a whole argument, or a whole element
 //! of an `ARRAY[...]` argument, is lifted, since there a parameter means just the same. Any other stays in the template.
 
+use core::fmt::NumBuffer;
+
 use pgaq_values::limits::MAX_PARAMETERS;
 use pgaq_values::{Type, Value, number};
 
@@ -43,7 +45,7 @@ impl CallTemplate {
                 }
                 self.types.push(value.ty());
                 values.push(value);
-                self.text.extend([&statement[copied..start], "$", itoa::Buffer::new().format(values.len())]);
+                self.text.extend([&statement[copied..start], "$", values.len().format_into(&mut NumBuffer::new())]);
                 copied = lexer.position;
                 position.pass(Token::Other);
             } else if matches!(token, Token::Parameter(_)) {

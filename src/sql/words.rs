@@ -60,11 +60,11 @@ impl<'a> Words<'a> {
     }
 
     pub fn expect(&mut self, phrase: &str) -> Result<()> {
-        if self.eat(phrase) { Ok(()) } else { Err(self.unexpected()) }
+        self.eat(phrase).ok_or_else(|| self.unexpected())
     }
 
     pub fn expect_symbol(&mut self, symbol: u8) -> Result<()> {
-        if self.eat_symbol(symbol) { Ok(()) } else { Err(self.unexpected()) }
+        self.eat_symbol(symbol).ok_or_else(|| self.unexpected())
     }
 
     pub fn expect_end(&self) -> Result<()> {

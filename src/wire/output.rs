@@ -1,5 +1,6 @@
 //! The sending half of a connection. Messages gather in one buffer, and only `flush` writes to the socket.
 
+use core::fmt::NumBuffer;
 use std::borrow::Cow;
 use std::future::poll_fn;
 
@@ -316,7 +317,7 @@ impl Reply for SocketOutput {
             CommandTag::Counted(command, rows) => self.message(b'C', |output| {
                 output.buffer.put_slice(command.as_bytes());
                 output.buffer.put_u8(b' ');
-                output.buffer.put_slice(itoa::Buffer::new().format(rows).as_bytes());
+                output.buffer.put_slice(rows.format_into(&mut NumBuffer::new()).as_bytes());
                 output.buffer.put_u8(0);
             }),
         }

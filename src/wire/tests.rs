@@ -32,7 +32,7 @@ async fn plaintext_from_beyond_loopback_gets_no_challenge() {
         serve(accepted, instance.clone(), CancellationToken::new()).await;
         let mut answer = Vec::new();
         client.read_to_end(&mut answer).await.unwrap();
-        let answer = String::from_utf8_lossy(&answer);
+        let answer = String::from_utf8_lossy_owned(answer);
         assert!(answer.contains(expected) && answer.contains("SCRAM") == allow_plaintext, "{answer}");
     }
     instance.engine().close().await.unwrap();

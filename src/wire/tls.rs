@@ -87,7 +87,7 @@ impl Tls {
 
 fn read(path: &Path) -> std::io::Result<Vec<u8>> {
     let bytes = std::fs::read(path)?;
-    Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
+    Ok(bytes.trim_prefix("\u{feff}".as_bytes()).to_vec())
 }
 
 #[cfg(test)]

@@ -111,7 +111,7 @@ impl Client {
             match reply {
                 Reply::RowDescription(columns) => answer.columns = columns,
                 Reply::DataRow(row) => answer.rows.push(row),
-                Reply::CopyData(line) => answer.rows.push(vec![Some(line.strip_suffix(b"\n").unwrap_or(&line).into())]),
+                Reply::CopyData(line) => answer.rows.push(vec![Some(line.trim_suffix(b"\n").into())]),
                 Reply::CommandComplete(tag) => answer.tags.push(tag),
                 Reply::Error(error) => answer.error = Some(error),
                 Reply::Notice(notice) => answer.notices.push(notice),

@@ -113,7 +113,7 @@ pub fn python() -> PathBuf {
 fn text_of(mut file: File) -> Result<String> {
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(String::from_utf8_lossy_owned(bytes))
 }
 
 /// A loopback port that stays free while its server is down. It lies below the range that the kernel hands out,

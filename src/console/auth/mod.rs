@@ -151,7 +151,7 @@ fn set_cookie(headers: &HeaderMap, peer: &Peer, value: &str) -> String {
 
 /// One for each cookie of the right name: a neighbouring site can add its own, and must not hide the real one.
 fn login_keys(headers: &HeaderMap) -> impl Iterator<Item = LoginKey> {
-    let (name, token) = (cookie_name(headers), headers.get(TOKEN_HEADER).map_or(&[][..], |token| token.as_bytes()));
+    let (name, token) = (cookie_name(headers), headers.get(TOKEN_HEADER).map_or_default(|token| token.as_bytes()));
     let cookies = headers.get_all(COOKIE).iter().flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
     let login_key = move |cookie| {
         let (key, value) = std::str::from_utf8(cookie).ok()?.trim().split_once('=')?;

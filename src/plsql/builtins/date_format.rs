@@ -139,7 +139,7 @@ pub fn read(text: &str, format: &str, today: NaiveDate) -> Result<NaiveDateTime>
                 rest = rest.strip_prefix(literal).ok_or_else(mismatch)?
             }
             FormatItem::Literal(_) | FormatItem::Element("X", _) => {
-                rest = rest.strip_prefix(|symbol: char| !symbol.is_alphanumeric()).unwrap_or(rest)
+                rest = rest.trim_prefix(|symbol: char| !symbol.is_alphanumeric())
             }
             FormatItem::Element(element @ ("DDD" | "D" | "IW" | "Q" | "SSSSS" | "TZH" | "TZM" | "TZR"), _) => {
                 return Err(unknown(element));

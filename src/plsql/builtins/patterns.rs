@@ -75,7 +75,7 @@ impl RegexSearch<'_> {
             while let Some(character) = characters.next() {
                 let escaped = characters.next_if(|next| character == '\\' && matches!(next, '1'..='9' | '\\'));
                 match escaped.and_then(|digit| digit.to_digit(10)) {
-                    Some(group) => result.push_str(groups.get(group as usize).map_or("", |group| group.as_str())),
+                    Some(group) => result.push_str(groups.get(group as usize).map_or_default(|group| group.as_str())),
                     None => result.push(character),
                 }
             }

@@ -106,7 +106,7 @@ impl Compiler<'_> {
         let handler_depth = self.frame.handler_depth;
         self.frame.loops.push(Loop { label: label.clone(), handler_depth, exits: Vec::new(), continues: Vec::new() });
         self.statements(statements)?;
-        let (exits, continues) = self.frame.loops.pop().map(|done| (done.exits, done.continues)).unwrap_or_default();
+        let (exits, continues) = self.frame.loops.pop().map_or_default(|done| (done.exits, done.continues));
         self.at = at;
         self.land(continues);
         self.emit(head.again);

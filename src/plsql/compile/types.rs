@@ -215,7 +215,7 @@ pub fn check_assignable(at: Offset, from: &Ty, to: &Ty) -> Checked<()> {
         (Ty::Bool, _) | (_, Ty::Bool) => false,
         _ => from.depth() == 0 && to.depth() == 0,
     };
-    if fits { Ok(()) } else { Err(mismatch(at, from, to.name())) }
+    fits.ok_or_else(|| mismatch(at, from, to.name()))
 }
 
 pub fn mismatch(at: Offset, found: &Ty, wanted: &str) -> SourceError {

@@ -1,5 +1,6 @@
 //! One value of a block. Copies share their content until one of them changes.
 
+use core::fmt::NumBuffer;
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -134,7 +135,7 @@ impl Datum {
             Datum::Null => return Ok(Cow::Borrowed("")),
             Datum::Text(text) => return Ok(Cow::Borrowed(text)),
             Datum::Bool(truth) => return Ok(Cow::Borrowed(if *truth { "TRUE" } else { "FALSE" })),
-            Datum::Integer(integer) => itoa::Buffer::new().format(*integer).to_owned(),
+            Datum::Integer(integer) => integer.format_into(&mut NumBuffer::new()).to_owned(),
             Datum::Decimal(decimal) => number::to_text(decimal),
             Datum::Raw(bytes) => {
                 Datum::check_length(2 * bytes.len())?;
@@ -153,13 +154,11 @@ impl Datum {
         match self {
             Datum::Raw(bytes) => Ok(bytes.clone()),
             Datum::Json(text) => Ok(Bytes::copy_from_slice(text.as_bytes())),
-            Datum::Text(hex) => {
-                functions::hextoraw(hex.strip_prefix("\\x").unwrap_or(hex)).map(Bytes::from).map_err(|_| {
-                    let message = format!("\"{}\" is not hex, so it cannot become RAW", text::excerpt(hex));
-                    value_error(Kind::InvalidTextRepresentation, message)
-                        .with_hint("Use utl_raw.cast_to_raw for the bytes of a text, or json() for a typed payload.")
-                })
-            }
+            Datum::Text(hex) => functions::hextoraw(hex.trim_prefix("\\x")).map(Bytes::from).map_err(|_| {
+                let message = format!("\"{}\" is not hex, so it cannot become RAW", text::excerpt(hex));
+                value_error(Kind::InvalidTextRepresentation, message)
+                    .with_hint("Use utl_raw.cast_to_raw for the bytes of a text, or json() for a typed payload.")
+            }),
             _ => Err(self.mismatch("RAW")),
         }
     }

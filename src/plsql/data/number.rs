@@ -26,7 +26,7 @@ pub fn parse(text: &str) -> Result<Datum> {
     }
     let invalid = || value_error(Kind::InvalidTextRepresentation, format!("\"{}\" is not a number", excerpt(text)));
     let (mantissa, exponent) = trimmed.split_once(['e', 'E']).unwrap_or((trimmed, "0"));
-    let unsigned = mantissa.strip_prefix(['+', '-']).unwrap_or(mantissa);
+    let unsigned = mantissa.trim_prefix(['+', '-']);
     if trimmed.len() > MAX_NUMBER_TEXT_BYTES || !unsigned.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
         return Err(invalid());
     }

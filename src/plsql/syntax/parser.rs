@@ -101,7 +101,7 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn expect(&mut self, word: &str) -> Checked<()> {
-        if self.eat(word) { Ok(()) } else { Err(self.expected(&format!("\"{}\"", word.to_uppercase()))) }
+        self.eat(word).ok_or_else(|| self.expected(&format!("\"{}\"", word.to_uppercase())))
     }
 
     pub(super) fn expected(&self, what: &str) -> SourceError {

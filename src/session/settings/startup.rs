@@ -16,7 +16,7 @@ impl Settings {
         ];
         let facts: Texts = facts.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect();
         let mut settings = Settings::from_layer(Layer::new(facts, &client.memory)?);
-        for (name, value) in options(client.parameters.get("options").map_or("", String::as_str))? {
+        for (name, value) in options(client.parameters.get("options").map_or_default(String::as_str))? {
             settings.set(&name, Some(&value), false)?;
         }
         for (name, value) in &client.parameters {

@@ -60,7 +60,7 @@ impl Mutator {
             7 => rng.choice(&self.words).cloned().unwrap_or_default(),
             _ => {
                 let alike = own.iter().chain(&other).filter(|token| sort(token[0]) == sort(own[at][0]));
-                rng.choice(Vec::from_iter(alike)).map(|token| token.to_vec()).unwrap_or_default()
+                rng.choice(Vec::from_iter(alike)).map_or_default(|token| token.to_vec())
             }
         };
         [&input[..1], &own[..at].concat(), &replacement, &own[at + 1..].concat()].concat()
