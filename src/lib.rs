@@ -5,13 +5,21 @@
 //! The async functions on the path of a routine call are `#[inline]`. That inlines only the making of their futures,
 //! which are kilobytes large and would otherwise be copied twice at every level.
 
+mod blocking;
 mod console;
+mod encoding;
+mod limits;
+mod memory;
+mod net;
 mod packages;
 mod plsql;
+mod scram;
 mod server;
 mod session;
+mod settings;
 mod sql;
 mod wire;
 
-pub use server::{ServeError, Server, ServerConfig, ServerLimits, listen, reset_password};
-pub use wire::Tls;
+pub use limits::ServerLimits;
+pub use net::{Tls, listen};
+pub use server::{ServeError, Server, ServerConfig, reset_password};

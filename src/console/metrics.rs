@@ -14,8 +14,8 @@ use prometheus_client::registry::Registry;
 use super::HttpError;
 use super::auth::Scraper;
 use super::queue_stats::{self, QueueWithStats};
-use crate::ServerLimits;
-use crate::session::block_in_place_if;
+use crate::blocking::block_in_place_if;
+use crate::limits::ServerLimits;
 
 const FORMAT: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

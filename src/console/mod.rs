@@ -29,7 +29,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
-use crate::Tls;
+use crate::net::Tls;
 use crate::session::Instance;
 use auth::{Logins, Passwords};
 use error::HttpError;

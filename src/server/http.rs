@@ -5,8 +5,9 @@ use std::net::SocketAddr;
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
-use super::{ServeError, ServerConfig, listen};
+use super::{ServeError, ServerConfig};
 use crate::console::{self, ServerPhase};
+use crate::net::listen;
 
 /// Dropping it closes the port.
 pub struct Http {

@@ -2,7 +2,6 @@
 
 mod config;
 mod http;
-mod listen;
 mod superuser;
 
 use std::io;
@@ -16,13 +15,12 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::Tls;
 use crate::console::ServerPhase;
+use crate::net::{self, Tls};
 use crate::session::Instance;
 use crate::wire::{self, Accepted};
-pub use config::{ServerConfig, ServerLimits};
+pub use config::ServerConfig;
 use http::Http;
-pub use listen::listen;
 pub use superuser::reset_password;
 
 /// How long a stopping server waits for its sessions. They only have to finish a commit or a rollback.
@@ -122,7 +120,7 @@ impl Server {
     async fn accept(&self, connections: &TaskTracker, stopping: &CancellationToken) {
         let pending_logins = wire::PendingLogins::new(self.instance.limits().connections);
         loop {
-            let (socket, address) = wire::accept(&self.listener, "a connection").await;
+            let (socket, address) = net::accept(&self.listener, "a connection").await;
             let permit = pending_logins.admit().await;
             let (tls, allow_plaintext) = (self.tls.clone(), self.allow_plaintext);
             let accepted = Accepted { socket, address, permit, tls, allow_plaintext };

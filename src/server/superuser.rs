@@ -9,7 +9,7 @@ use pgaq_query::catalog::BOOTSTRAP_ROLE;
 use pgaq_storage::Engine;
 
 use super::{ServeError, open_store};
-use crate::session::scram;
+use crate::scram;
 
 const PASSWORD_FILE: &str = "password";
 

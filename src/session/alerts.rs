@@ -15,7 +15,8 @@ use pgaq_values::{Error, Kind, Notice, Result, json};
 
 use super::backend::Backend;
 use super::inbox::{Notification, NotificationInbox, UnsentNotifications};
-use super::{MAX_NAME_BYTES, Session, TransactionStatus};
+use super::{Session, TransactionStatus};
+use crate::limits::MAX_NAME_BYTES;
 
 const MAX_CHANNELS: usize = 100_000;
 /// Of one channel, in different letter case. Each costs every commit on its queue a little.

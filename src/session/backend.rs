@@ -13,7 +13,9 @@ use pgaq_values::{Error, Kind, Result};
 
 use super::inbox::NotificationInbox;
 use super::outbox::PendingNotifies;
-use super::{Client, Instance, MemoryAccount, Settings, TransactionStatus};
+use super::{Client, Instance, TransactionStatus};
+use crate::memory::MemoryAccount;
+use crate::settings::Settings;
 use crate::sql;
 
 /// How much of a statement `pg_stat_activity` keeps.

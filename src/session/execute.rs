@@ -7,12 +7,12 @@ use std::time::Duration;
 use pgaq_storage::{Interrupt, Interruption};
 use pgaq_values::{Error, Kind, Result, Rows, Type, Value, coerce};
 
-use super::aside::{are_large, block_in_place_if};
 use super::copy::CopyLines;
 use super::portal::Portal;
 use super::prepared::{ExecuteOperand, StatementAction};
 use super::transaction::only_in_blocks;
 use super::{CommandTag, Formats, PreparedStatement, Reply, RowLayout, Session};
+use crate::blocking::{are_large, block_in_place_if};
 use crate::packages::Receiver;
 use crate::sql::{CopyOptions, CursorDeclaration, FetchStatement};
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pgaq_values::json;
 
-use super::{Charge, MemoryAccount};
+use crate::memory::{Charge, MemoryAccount};
 
 /// What a notification takes beside its channel and payload.
 const OVERHEAD_BYTES: usize = 64;

@@ -12,9 +12,11 @@ use pgaq_values::{Error, Kind, Result};
 use super::Client;
 use super::alerts::Alerts;
 use super::backend::Backend;
-use super::memory::{MemoryAccount, MemoryBudget};
-use super::scram::LoginAttempt;
-use crate::{ServerLimits, packages, plsql};
+use crate::limits::ServerLimits;
+use crate::memory::{MemoryAccount, MemoryBudget};
+use crate::scram::LoginAttempt;
+use crate::settings::Settings;
+use crate::{packages, plsql};
 
 pub struct Instance {
     pub(super) engine: Engine,
@@ -92,7 +94,7 @@ impl Instance {
     }
 
     pub(super) fn register(&self, client: Client) -> Result<Arc<Backend>> {
-        let settings = super::Settings::at_login(&client, self.limits.connections)?;
+        let settings = Settings::at_login(&client, self.limits.connections)?;
         let mut backends = self.backends.lock();
         if backends.len() >= self.limits.connections {
             let message = format!("too many connections: the limit is {}", self.limits.connections);

@@ -7,25 +7,20 @@
 //! lets them out sooner, because its sender will not send the Sync that commits until it has them.
 
 mod alerts;
-mod aside;
 mod backend;
 mod blocks;
 mod commands;
 mod copy;
-mod encoding;
 mod execute;
 mod extended;
 mod inbox;
 mod instance;
-mod memory;
 mod outbox;
 mod portal;
 mod prepared;
 mod progress;
 mod reply;
 mod roles;
-pub mod scram;
-mod settings;
 mod simple;
 mod statements;
 mod transaction;
@@ -41,25 +36,19 @@ use pgaq_storage::{Access, Interrupt, Timestamp};
 use pgaq_values::{Error, Kind, Notice, Result};
 use tokio::sync::mpsc::UnboundedSender;
 
+use crate::memory::{Charge, MemoryAccount};
+use crate::settings::EffectiveSettings;
 use crate::sql::CallTemplate;
-pub use aside::block_in_place_if;
 use backend::{Backend, SessionActivity};
 use blocks::Blocks;
-pub use encoding::ClientEncoding;
 pub use inbox::Notification;
 pub use instance::Instance;
-#[cfg(test)]
-pub use memory::MemoryBudget;
-pub use memory::{Charge, MemoryAccount, SMALL_BYTES, weight};
 use portal::Portals;
 pub use prepared::PreparedStatement;
 pub use reply::{CommandTag, Formats, Reply, RowLayout, TransactionStatus};
-use settings::{EffectiveSettings, Settings};
 use statements::Statements;
 use transaction::{SqlTransaction, TransactionState};
 
-/// Of a channel, a cursor or a savepoint. A channel may name a qualifier, a queue and a consumer.
-const MAX_NAME_BYTES: usize = 320;
 /// Replies are sent once this much is buffered, unless they must wait for a commit.
 const SEND_BYTES: usize = 64 << 10;
 

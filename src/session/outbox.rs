@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pgaq_values::{Error, Kind, Result};
 
 use super::alerts::check_channel;
-use super::{Charge, MemoryAccount};
+use crate::memory::{Charge, MemoryAccount};
 
 /// PostgreSQL's limit.
 const MAX_PAYLOAD_BYTES: usize = 7_999;

@@ -8,9 +8,11 @@ use pgaq_storage::Snapshot;
 use pgaq_values::{Error, Formatting, Kind, Result, Rows, Value};
 
 use super::prepared::StatementAction;
-use super::settings::{self, Modes};
-use super::{Charge, Formats, MemoryAccount, PreparedStatement, Session, weight};
+use super::{Formats, PreparedStatement, Session};
+use crate::limits::MAX_NAME_BYTES;
+use crate::memory::{Charge, MemoryAccount, weight};
 use crate::packages::{CallContext, CallProgress, Invocation, Receiver};
+use crate::settings::{self, Modes};
 use crate::sql::Isolation;
 
 const MAX_PORTALS: usize = 1_000;
@@ -278,8 +280,8 @@ impl Portals {
             if self.named.contains_key(name) {
                 return Err(Error::new(Kind::DuplicateCursor, format!("cursor \"{name}\" already exists")));
             }
-            if self.named.len() >= MAX_PORTALS || name.len() > super::MAX_NAME_BYTES {
-                let longest = super::MAX_NAME_BYTES;
+            if self.named.len() >= MAX_PORTALS || name.len() > MAX_NAME_BYTES {
+                let longest = MAX_NAME_BYTES;
                 let message = format!("a session may hold {MAX_PORTALS} cursors with names of {longest} bytes at most");
                 return Err(
                     Error::new(Kind::ProgramLimitExceeded, message).with_hint("CLOSE those that are done with.")

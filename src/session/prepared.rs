@@ -9,9 +9,11 @@ use pgaq_values::limits::MAX_COLUMNS;
 use pgaq_values::{Column, Error, Kind, Result, Type, Value};
 use sqlparser::ast;
 
-use super::aside::{block_in_place_if, is_long};
-use super::{Charge, Session, settings, weight};
+use super::Session;
+use crate::blocking::{block_in_place_if, is_long};
+use crate::memory::{Charge, weight};
 use crate::packages::RoutineCall;
+use crate::settings;
 use crate::sql::{
     self, CallTemplate, CopyOptions, CursorDeclaration, ExecuteArgument, FetchStatement, SqlCommand, Statement,
 };

@@ -4,7 +4,7 @@ use futures::future::BoxFuture;
 use pgaq_values::{Column, Formatting, Notice, Result, Rows, Value};
 use smallvec::SmallVec;
 
-use super::ClientEncoding;
+use crate::encoding::ClientEncoding;
 
 /// Which values are in binary format. No entry means that none is, and a single entry holds for all.
 #[derive(Clone, Debug, Default)]

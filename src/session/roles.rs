@@ -6,8 +6,10 @@ use pgaq_storage::RoleOptions;
 use pgaq_values::limits::MAX_IDENTIFIER_BYTES;
 use pgaq_values::{Error, Kind, Notice, Result};
 
+use super::Session;
 use super::transaction::TransactionState;
-use super::{Session, block_in_place_if, scram};
+use crate::blocking::block_in_place_if;
+use crate::scram;
 use crate::sql::{Password, RoleAttributes, RoleCommand};
 
 /// PostgreSQL's limit.

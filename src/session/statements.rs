@@ -5,7 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use pgaq_values::{Error, Formatting, Kind, Result, Type};
 
-use super::{Charge, MemoryAccount, PreparedStatement};
+use super::PreparedStatement;
+use crate::memory::{Charge, MemoryAccount};
 
 const MAX_NAMED: usize = 10_000;
 const MAX_CACHED: usize = 64;

@@ -11,7 +11,10 @@
 use pgaq_storage::{MAX_GID_BYTES, Savepoint, Snapshot, Timestamp};
 use pgaq_values::{Error, Kind, Notice, Result};
 
-use super::{Charge, CommandTag, MAX_NAME_BYTES, MemoryAccount, Session, settings};
+use super::{CommandTag, Session};
+use crate::limits::MAX_NAME_BYTES;
+use crate::memory::{Charge, MemoryAccount};
+use crate::settings;
 use crate::sql::TransactionModes;
 
 const MAX_SAVEPOINTS: usize = 1_000_000;

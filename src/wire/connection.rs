@@ -17,7 +17,9 @@ use super::request::{
     Bind, ClientMessage, EXECUTE, FLUSH, FUNCTION_CALL, QUERY, SYNC, StatementOrPortal, TERMINATE, violation,
 };
 use super::values;
-use crate::session::{Formats, PreparedStatement, Reply, SMALL_BYTES, Session, block_in_place_if};
+use crate::blocking::block_in_place_if;
+use crate::memory::SMALL_BYTES;
+use crate::session::{Formats, PreparedStatement, Reply, Session};
 
 /// Scanning, decoding and storing a message past this size takes too long for a serving thread.
 const LARGE_MESSAGE_BYTES: usize = 512 << 10;

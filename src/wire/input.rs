@@ -10,7 +10,7 @@ use pgaq_storage::{Interrupt, Interruption};
 use pgaq_values::{Error, Kind, Result};
 
 use super::socket::ReadHalf;
-use crate::session::{Charge, MemoryAccount, SMALL_BYTES};
+use crate::memory::{Charge, MemoryAccount, SMALL_BYTES};
 
 const HEADER_BYTES: usize = 5;
 /// A read makes room for the largest recent message, within these bounds, so that one read takes a whole request.

@@ -19,9 +19,10 @@ use pgwire::messages::{DecodeContext, PgWireFrontendMessage};
 use super::input::SocketInput;
 use super::output::SocketOutput;
 use super::request::violation;
-use super::tls::Tls;
-use crate::session::scram::{self, LoginAttempt};
-use crate::session::{Client, Instance, MemoryAccount, Session};
+use crate::memory::MemoryAccount;
+use crate::net::Tls;
+use crate::scram::{self, LoginAttempt};
+use crate::session::{Client, Instance, Session};
 
 /// The prefix of start-up parameters that ask for protocol extensions.
 const EXTENSION_PREFIX: &str = "_pq_.";

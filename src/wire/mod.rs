@@ -7,7 +7,6 @@
 //! pgwire supplies the messages of login and SCRAM. Its own loop is not used, since it cannot push to an idle client,
 //! misses a disconnect while a call waits, and writes several times a round trip.
 
-mod accept;
 mod connection;
 mod input;
 mod login;
@@ -17,7 +16,6 @@ mod request;
 mod socket;
 #[cfg(test)]
 mod tests;
-mod tls;
 mod values;
 
 use std::net::SocketAddr;
@@ -31,16 +29,14 @@ use pgaq_values::{Error, Kind, Result};
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
+use crate::net::Tls;
 use crate::session::{Instance, Session};
-pub use accept::accept;
 use connection::Connection;
 use input::SocketInput;
 use login::{Login, Transport};
 use output::SocketOutput;
 pub use pending_logins::{LoginPermit, PendingLogins};
-pub use socket::HANDSHAKE as TLS_HANDSHAKE;
 use socket::Negotiated;
-pub use tls::Tls;
 
 pub struct Accepted {
     pub socket: TcpStream,

@@ -12,10 +12,9 @@ use pgwire::messages::Message;
 
 use super::socket::WriteHalf;
 use super::values;
-use crate::session::{
-    Charge, ClientEncoding, CommandTag, Formats, MemoryAccount, Notification, Reply, RowLayout, SMALL_BYTES,
-    TransactionStatus, weight,
-};
+use crate::encoding::ClientEncoding;
+use crate::memory::{Charge, MemoryAccount, SMALL_BYTES, weight};
+use crate::session::{CommandTag, Formats, Notification, Reply, RowLayout, TransactionStatus};
 
 /// A buffer that grew past this is given back once it is sent.
 const KEPT_BUFFER_BYTES: usize = 256 << 10;

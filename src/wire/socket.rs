@@ -16,7 +16,7 @@ use tokio::net::TcpStream;
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio_rustls::server::TlsStream;
 
-use super::tls::{PROTOCOL, Tls};
+use crate::net::{POSTGRESQL_ALPN, TLS_HANDSHAKE, Tls};
 
 /// A client whose machine has vanished is noticed in about this long, and what it held is freed.
 const VANISH_TIME: Duration = Duration::from_secs(90);
@@ -25,8 +25,6 @@ const KEEPALIVE: TcpKeepalive =
 
 const SSL_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
 const GSS_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 48];
-/// The first byte of a TLS handshake. No start-up message is long enough to begin with it.
-pub const HANDSHAKE: u8 = 0x16;
 
 /// Both halves are used by one task, so the lock is never contended.
 type Encrypted = Arc<Mutex<TlsStream<TcpStream>>>;
@@ -58,7 +56,7 @@ pub fn configure(socket: &TcpStream) -> io::Result<()> {
 pub async fn negotiate(socket: &mut TcpStream, offers_tls: bool) -> Result<Negotiated> {
     let lost = |_| Error::from(Interruption::Disconnected);
     let mut head = [0; 8];
-    if offers_tls && socket.peek(&mut head).await.map_err(lost)? > 0 && head[0] == HANDSHAKE {
+    if offers_tls && socket.peek(&mut head).await.map_err(lost)? > 0 && head[0] == TLS_HANDSHAKE {
         return Ok(Negotiated::Tls { is_direct: true });
     }
     let (mut ssl_refused, mut gss_refused) = (false, false);
@@ -82,7 +80,7 @@ pub fn split(socket: TcpStream) -> (ReadHalf, WriteHalf) {
 }
 
 pub async fn encrypt(socket: TcpStream, tls: &Tls, is_direct: bool) -> io::Result<(ReadHalf, WriteHalf)> {
-    let stream = tls.acceptor(PROTOCOL).accept(socket).await?;
+    let stream = tls.acceptor(POSTGRESQL_ALPN).accept(socket).await?;
     // As in PostgreSQL: nothing else says that the client means this protocol.
     if is_direct && stream.get_ref().1.alpn_protocol().is_none() {
         return Err(io::Error::other("a direct TLS connection must name the protocol by ALPN"));

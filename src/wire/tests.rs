@@ -7,7 +7,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::ServerLimits;
+use crate::limits::ServerLimits;
 
 /// The socket is on loopback, and only the address that comes with it is not.
 #[tokio::test(flavor = "multi_thread")]
@@ -41,7 +41,7 @@ async fn plaintext_from_beyond_loopback_gets_no_challenge() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_vanished_client_is_timed_out_but_a_slow_reader_is_not() {
-    use crate::session::{MemoryAccount, MemoryBudget, SMALL_BYTES};
+    use crate::memory::{MemoryAccount, MemoryBudget, SMALL_BYTES};
 
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();

@@ -3,7 +3,7 @@
 use bytes::{BufMut, Bytes, BytesMut};
 use pgaq_values::{Error, Formatting, Result, Type, Value, text};
 
-use crate::session::ClientEncoding;
+use crate::encoding::ClientEncoding;
 
 pub fn read_text(bytes: &[u8], ty: Type, formatting: &Formatting, encoding: ClientEncoding) -> Result<Value> {
     Value::from_text(&encoding.decode(bytes)?, ty, formatting)

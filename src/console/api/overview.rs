@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::epoch_ms;
+use crate::blocking::block_in_place_if;
 use crate::console::HttpError;
 use crate::console::auth::HttpCaller;
 use crate::console::queue_stats::{self, QueueWithStats};
-use crate::session::block_in_place_if;
 
 #[derive(Deserialize)]
 pub struct Focus {

@@ -8,7 +8,8 @@ use pgaq_values::{Column, Error, Formatting, Notice, Result, Rows, Value};
 
 use crate::console::HttpError;
 use crate::console::auth::HttpCaller;
-use crate::session::{Client, ClientEncoding, CommandTag, Formats, Reply, Session};
+use crate::encoding::ClientEncoding;
+use crate::session::{Client, CommandTag, Formats, Reply, Session};
 
 /// Returns its rows once it has committed. If the browser goes away first, it is stopped like a lost client's.
 pub async fn run(

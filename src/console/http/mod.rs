@@ -26,7 +26,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use crate::{Tls, wire};
+use crate::net::{self, Tls};
 pub use guards::{Posted, add_safety_headers, host, require_privacy, require_same_origin};
 use write_timeout::WriteTimeout;
 
@@ -67,7 +67,7 @@ pub async fn serve(
     let (mut tasks, mut places) = (JoinSet::new(), VecDeque::new());
     let accept = async {
         loop {
-            let (socket, address) = wire::accept(&listener, "an HTTP connection").await;
+            let (socket, address) = net::accept(&listener, "an HTTP connection").await;
             while tasks.try_join_next().is_some() {}
             make_room(&mut places);
             let peer = Peer::new(address, allow_plaintext);
@@ -105,8 +105,7 @@ async fn connect(socket: TcpStream, peer: Peer, routes: Router, acceptor: Option
     if let Some(acceptor) = acceptor {
         let mut first = [0];
         timeout(CLIENT_TIMEOUT, socket.peek(&mut first)).await??;
-        // No HTTP method begins with this byte.
-        if first == [wire::TLS_HANDSHAKE] {
+        if first == [net::TLS_HANDSHAKE] {
             let stream = timeout(CLIENT_TIMEOUT, acceptor.accept(WriteTimeout::new(socket))).await??;
             return answer(stream, Peer { uses_tls: true, ..peer }, routes).await;
         }

@@ -2,7 +2,7 @@
 
 use pgaq_values::Rows;
 
-use super::weight;
+use crate::memory::weight;
 
 /// Each of these takes about a millisecond or two, beside which a change of thread costs little.
 const LONG_TEXT_BYTES: usize = 16 << 10;

@@ -4,7 +4,7 @@ use pgaq_storage::{MAX_PREPARED, Name};
 use pgaq_values::limits::MAX_IDENTIFIER_BYTES;
 use pgaq_values::{Error, Kind, Result, TimeZone, text};
 
-use crate::session::ClientEncoding;
+use crate::encoding::ClientEncoding;
 use crate::sql::Isolation;
 
 pub struct SettingDefinition {

@@ -13,7 +13,9 @@ use std::time::Duration;
 use pgaq_query::SettingInfo;
 use pgaq_values::{ByteaOutput, Error, Formatting, Kind, Notice, Result, TimeZone};
 
-use super::{Charge, ClientEncoding, MAX_NAME_BYTES, MemoryAccount};
+use crate::encoding::ClientEncoding;
+use crate::limits::MAX_NAME_BYTES;
+use crate::memory::{Charge, MemoryAccount};
 use crate::sql::{Isolation, TransactionModes};
 use definitions::{DEFINITIONS, REPORTED, on_or_off};
 

@@ -14,7 +14,9 @@ use x509_cert::Certificate;
 use x509_cert::der::Decode;
 
 /// The name by which ALPN knows PostgreSQL's protocol.
-pub(super) const PROTOCOL: &[u8] = b"postgresql";
+pub const POSTGRESQL_ALPN: &[u8] = b"postgresql";
+/// The first byte of a TLS handshake. Neither a start-up message nor an HTTP request can begin with it.
+pub const TLS_HANDSHAKE: u8 = 0x16;
 /// RSA PKCS #1 and ECDSA over SHA-2, and RSA over SHA-1. For any other, pgwire hashes the certificate in a way that
 /// clients do not, and a right password would be refused.
 const BINDABLE_SIGNATURES: [&str; 7] = [
@@ -31,7 +33,7 @@ const BINDABLE_SIGNATURES: [&str; 7] = [
 pub struct Tls {
     config: Arc<ServerConfig>,
     /// SCRAM with the certificate's hash for channel binding.
-    pub(super) scram: ScramServerAuth,
+    pub(crate) scram: ScramServerAuth,
 }
 
 impl Tls {
@@ -65,13 +67,13 @@ impl Tls {
             rustls::Error::InvalidCertificate(_) => bad_cert(&format!("it must be X.509 version 3 ({error})")),
             _ => bad_key(&format!("it must be RSA, P-256, P-384 or Ed25519 ({error})")),
         })?;
-        config.alpn_protocols = vec![PROTOCOL.to_vec()];
+        config.alpn_protocols = vec![POSTGRESQL_ALPN.to_vec()];
         Ok(Tls { config: Arc::new(config), scram })
     }
 
     /// An acceptor for the protocol that ALPN knows by this name.
     pub fn acceptor(&self, alpn: &[u8]) -> TlsAcceptor {
-        if alpn == PROTOCOL {
+        if alpn == POSTGRESQL_ALPN {
             return self.config.clone().into();
         }
         let mut config = ServerConfig::clone(&self.config);
