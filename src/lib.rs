@@ -8,6 +8,7 @@
 mod blocking;
 mod console;
 mod encoding;
+mod executor;
 mod limits;
 mod memory;
 mod net;
@@ -15,7 +16,6 @@ mod packages;
 mod plsql;
 mod scram;
 mod server;
-mod session;
 mod settings;
 mod sql;
 mod wire;

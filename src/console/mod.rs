@@ -29,8 +29,8 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::task::TaskTracker;
 
+use crate::executor::Instance;
 use crate::net::Tls;
-use crate::session::Instance;
 use auth::{Logins, Passwords};
 use error::HttpError;
 

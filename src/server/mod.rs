@@ -16,8 +16,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::console::ServerPhase;
+use crate::executor::Instance;
 use crate::net::{self, Tls};
-use crate::session::Instance;
 use crate::wire::{self, Accepted};
 pub use config::ServerConfig;
 use http::Http;

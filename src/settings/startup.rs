@@ -4,7 +4,7 @@ use pgaq_values::{Error, Result, text};
 
 use super::definitions::on_or_off;
 use super::{Layer, Settings, Texts};
-use crate::session::Client;
+use crate::executor::Client;
 
 impl Settings {
     /// Applies a start-up message: first its `options`, then its other parameters.

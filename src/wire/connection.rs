@@ -18,8 +18,8 @@ use super::request::{
 };
 use super::values;
 use crate::blocking::block_in_place_if;
+use crate::executor::{Executor, Formats, PreparedStatement, Reply};
 use crate::memory::SMALL_BYTES;
-use crate::session::{Formats, PreparedStatement, Reply, Session};
 
 /// Scanning, decoding and storing a message past this size takes too long for a serving thread.
 const LARGE_MESSAGE_BYTES: usize = 512 << 10;
@@ -27,7 +27,7 @@ const LARGE_MESSAGE_BYTES: usize = 512 << 10;
 const ELEMENT_BYTES: usize = 64;
 
 pub struct Connection<'a> {
-    session: &'a mut Session,
+    session: &'a mut Executor,
     output: &'a mut SocketOutput,
     interrupt: &'a Interrupt,
     round_trip: RoundTrip,
@@ -44,7 +44,7 @@ enum RoundTrip {
 }
 
 impl<'a> Connection<'a> {
-    pub fn new(session: &'a mut Session, output: &'a mut SocketOutput, interrupt: &'a Interrupt) -> Connection<'a> {
+    pub fn new(session: &'a mut Executor, output: &'a mut SocketOutput, interrupt: &'a Interrupt) -> Connection<'a> {
         Connection { session, output, interrupt, round_trip: RoundTrip::Busy }
     }
 

@@ -19,10 +19,10 @@ use pgwire::messages::{DecodeContext, PgWireFrontendMessage};
 use super::input::SocketInput;
 use super::output::SocketOutput;
 use super::request::violation;
+use crate::executor::{Client, Executor, Instance};
 use crate::memory::MemoryAccount;
 use crate::net::Tls;
 use crate::scram::{self, LoginAttempt};
-use crate::session::{Client, Instance, Session};
 
 /// The prefix of start-up parameters that ask for protocol extensions.
 const EXTENSION_PREFIX: &str = "_pq_.";
@@ -64,7 +64,7 @@ impl<'a> Login<'a> {
         address: SocketAddr,
         interrupt: Interrupt,
         memory: MemoryAccount,
-    ) -> Result<Option<Session>> {
+    ) -> Result<Option<Executor>> {
         let Some(startup) = self.startup().await? else { return Ok(None) };
         if matches!(self.transport, Transport::Forbidden) {
             return Err(Error::new(Kind::InvalidAuthorizationSpecification, "clients beyond loopback must use TLS")
@@ -80,7 +80,7 @@ impl<'a> Login<'a> {
             return Err(Error::new(Kind::InvalidCatalogName, format!("database \"{database}\" does not exist"))
                 .with_hint(format!("pgaq has one database. Connect to \"{DATABASE}\".")));
         }
-        let session = Session::open(self.instance, Client { access, address, parameters, interrupt, memory })?;
+        let session = Executor::open(self.instance, Client { access, address, parameters, interrupt, memory })?;
         let (pid, secret) = session.cancel_key();
         self.output.send(&BackendKeyData::new(pid, SecretKey::I32(secret)))?;
         Ok(Some(session))

@@ -29,8 +29,8 @@ use pgaq_values::{Error, Kind, Result};
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
+use crate::executor::{Executor, Instance};
 use crate::net::Tls;
-use crate::session::{Instance, Session};
 use connection::Connection;
 use input::SocketInput;
 use login::{Login, Transport};
@@ -67,7 +67,7 @@ async fn admit(
     instance: &Arc<Instance>,
     stopping: &CancellationToken,
     interrupt: &Interrupt,
-) -> Option<(Session, SocketInput, SocketOutput)> {
+) -> Option<(Executor, SocketInput, SocketOutput)> {
     let Accepted { mut socket, address, permit, tls, allow_plaintext } = accepted;
     if let Err(error) = socket::configure(&socket) {
         tracing::debug!(client = %address, %error, "a connection failed before its first message");
@@ -124,7 +124,7 @@ async fn admit(
     None
 }
 
-async fn run_session(mut session: Session, input: &mut SocketInput, output: &mut SocketOutput, interrupt: &Interrupt) {
+async fn run_session(mut session: Executor, input: &mut SocketInput, output: &mut SocketOutput, interrupt: &Interrupt) {
     let (pid, _) = session.cancel_key();
     tracing::debug!(pid, "a session began");
     let outcome: Result<()> = {

@@ -13,8 +13,8 @@ use pgwire::messages::Message;
 use super::socket::WriteHalf;
 use super::values;
 use crate::encoding::ClientEncoding;
+use crate::executor::{CommandTag, Formats, Notification, Reply, RowLayout, TransactionStatus};
 use crate::memory::{Charge, MemoryAccount, SMALL_BYTES, weight};
-use crate::session::{CommandTag, Formats, Notification, Reply, RowLayout, TransactionStatus};
 
 /// A buffer that grew past this is given back once it is sent.
 const KEPT_BUFFER_BYTES: usize = 256 << 10;

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use pgaq_values::{Error, Kind, Result};
 use smallvec::SmallVec;
 
-use crate::session::Formats;
+use crate::executor::Formats;
 
 pub const QUERY: u8 = b'Q';
 pub const EXECUTE: u8 = b'E';

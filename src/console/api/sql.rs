@@ -9,7 +9,7 @@ use pgaq_values::{Column, Error, Formatting, Notice, Result, Rows, Value};
 use crate::console::HttpError;
 use crate::console::auth::HttpCaller;
 use crate::encoding::ClientEncoding;
-use crate::session::{Client, CommandTag, Formats, Reply, Session};
+use crate::executor::{Client, CommandTag, Executor, Formats, Reply};
 
 /// Returns its rows once it has committed. If the browser goes away first, it is stopped like a lost client's.
 pub async fn run(
@@ -25,7 +25,7 @@ pub async fn run(
         interrupt: hangup.0.clone(),
         memory: caller.instance.memory(),
     };
-    let mut session = Session::open(&caller.instance, client)?;
+    let mut session = Executor::open(&caller.instance, client)?;
     // The server may have signalled its sessions just before this one was listed.
     caller.console.instance()?;
     let call = caller.console.calls.spawn(async move {
@@ -36,7 +36,7 @@ pub async fn run(
     Ok(call.await.map_err(|_| Error::internal("an internal fault ended this call"))??)
 }
 
-async fn execute(session: &mut Session, text: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>> {
+async fn execute(session: &mut Executor, text: &str, parameters: Vec<Value>) -> Result<Vec<Vec<Value>>> {
     let types: Vec<_> = parameters.iter().map(Value::ty).collect();
     let mut collected = Collected::default();
     session.parse("", text, &types)?;

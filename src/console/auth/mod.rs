@@ -19,7 +19,7 @@ use serde_json::json;
 
 use super::http::{Peer, Posted, host};
 use super::{Console, HttpError};
-use crate::session::Instance;
+use crate::executor::Instance;
 use logins::LoginKey;
 pub use logins::Logins;
 pub use passwords::Passwords;

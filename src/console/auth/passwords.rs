@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use super::VerifiedRole;
 use crate::console::HttpError;
 use crate::console::http::Peer;
-use crate::session::Instance;
+use crate::executor::Instance;
 
 const REMEMBERED: usize = 1024;
 

@@ -4,9 +4,9 @@ use pgaq_values::{Result, Rows};
 use tokio::sync::mpsc;
 
 use super::portal::Portal;
-use super::{Reply, Session};
+use super::{Executor, Reply};
 
-impl Session {
+impl Executor {
     pub(super) async fn rows_with_progress(
         &mut self,
         portal: &mut Portal,

@@ -1,6 +1,6 @@
 //! One client's state: its transaction, settings, prepared statements, portals and channels.
 //!
-//! After any error from `query`, `parse`, `bind`, `execute` or `sync`, the caller must call [`Session::fail`].
+//! After any error from `query`, `parse`, `bind`, `execute` or `sync`, the caller must call [`Executor::fail`].
 //!
 //! Nothing is acknowledged before it is durable. An explicit COMMIT gets its tag after the sync. The replies of an
 //! implicit transaction that has work to commit stay in the buffer until then, whatever their size. Only a Flush
@@ -63,7 +63,7 @@ pub struct Client {
     pub memory: MemoryAccount,
 }
 
-pub struct Session {
+pub struct Executor {
     instance: Arc<Instance>,
     backend: Arc<Backend>,
     activity: Arc<SessionActivity>,
@@ -85,12 +85,12 @@ pub struct Session {
     progress: Option<UnboundedSender<Notice>>,
 }
 
-impl Session {
-    pub fn open(instance: &Arc<Instance>, client: Client) -> Result<Session> {
+impl Executor {
+    pub fn open(instance: &Arc<Instance>, client: Client) -> Result<Executor> {
         let backend = instance.register(client)?;
         let now = instance.engine.clock().now();
         let memory = backend.memory.clone();
-        let session = Session {
+        let session = Executor {
             instance: instance.clone(),
             activity: Arc::new(SessionActivity { instance: instance.clone(), backend: backend.clone() }),
             engine: instance.engine.session(backend.pid, backend.access.clone(), backend.interrupt.clone()),
@@ -246,7 +246,7 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for Executor {
     fn drop(&mut self) {
         self.unlisten(None);
         self.instance.unregister(self.backend.pid);

@@ -7,11 +7,11 @@ use pgaq_values::Result;
 use super::execute::RowRequest;
 use super::portal::Portal;
 use super::prepared::check_no_parameters;
-use super::{CommandTag, Formats, Reply, Session};
+use super::{CommandTag, Executor, Formats, Reply};
 use crate::sql;
 use crate::sql::block::{ScriptPart, ScriptStep};
 
-impl Session {
+impl Executor {
     /// As in PostgreSQL, the last statement gets its tag only after the commit, or else the commit's error.
     #[inline]
     pub async fn query(&mut self, text: &str, reply: &mut dyn Reply) -> Result<()> {

@@ -11,7 +11,7 @@ use super::copy::CopyLines;
 use super::portal::Portal;
 use super::prepared::{ExecuteOperand, StatementAction};
 use super::transaction::only_in_blocks;
-use super::{CommandTag, Formats, PreparedStatement, Reply, RowLayout, Session};
+use super::{CommandTag, Executor, Formats, PreparedStatement, Reply, RowLayout};
 use crate::blocking::{are_large, block_in_place_if};
 use crate::packages::Receiver;
 use crate::sql::{CopyOptions, CursorDeclaration, FetchStatement};
@@ -54,7 +54,7 @@ impl Timeout {
     }
 }
 
-impl Session {
+impl Executor {
     /// Readies the session for one more statement of the current message.
     pub(super) fn admit(&mut self, reply: &mut dyn Reply) -> Result<Timeout> {
         self.begin_implicit();

@@ -8,7 +8,7 @@ use pgaq_storage::Snapshot;
 use pgaq_values::{Error, Formatting, Kind, Result, Rows, Value};
 
 use super::prepared::StatementAction;
-use super::{Formats, PreparedStatement, Session};
+use super::{Executor, Formats, PreparedStatement};
 use crate::limits::MAX_NAME_BYTES;
 use crate::memory::{Charge, MemoryAccount, weight};
 use crate::packages::{CallContext, CallProgress, Invocation, Receiver};
@@ -124,7 +124,7 @@ impl BatchedRows {
     }
 }
 
-impl Session {
+impl Executor {
     /// Fixes what a query will read. It has no effect on a portal that has started.
     pub(super) fn start(&mut self, portal: &mut Portal) -> Result<()> {
         if !matches!(portal.source, PortalState::Unstarted) {

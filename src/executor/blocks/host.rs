@@ -9,22 +9,22 @@ use pgaq_storage::{Interrupt, Savepoint, Timestamp};
 use pgaq_values::{Column, Error, Formatting, Kind, Notice, Result, Rows, Type, Value};
 
 use super::refuse_stored;
+use crate::executor::portal::Portal;
+use crate::executor::prepared::{PreparedStatement, StatementAction};
+use crate::executor::{Executor, Formats, Reply};
 use crate::packages::{Invocation, Receiver};
 use crate::plsql::{Host, TransactionControl};
-use crate::session::portal::Portal;
-use crate::session::prepared::{PreparedStatement, StatementAction};
-use crate::session::{Formats, Reply, Session};
 use crate::sql::{SqlCommand, block};
 
 pub struct BlockHost<'a> {
-    session: &'a mut Session,
+    session: &'a mut Executor,
     reply: &'a mut dyn Reply,
     /// The transaction's latest savepoints, which this block made.
     savepoints: Vec<String>,
 }
 
 impl<'a> BlockHost<'a> {
-    pub fn new(session: &'a mut Session, reply: &'a mut dyn Reply) -> Self {
+    pub fn new(session: &'a mut Executor, reply: &'a mut dyn Reply) -> Self {
         BlockHost { session, reply, savepoints: Vec::new() }
     }
 

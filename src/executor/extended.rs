@@ -8,10 +8,10 @@ use super::execute::RowRequest;
 use super::portal::Portal;
 use super::prepared::StatementAction;
 use super::transaction::TransactionState;
-use super::{CommandTag, Formats, PreparedStatement, Reply, Session};
+use super::{CommandTag, Executor, Formats, PreparedStatement, Reply};
 use crate::sql::block::Parsed;
 
-impl Session {
+impl Executor {
     pub fn parse(&mut self, name: &str, text: &str, declared: &[Type]) -> Result<()> {
         if name.is_empty() {
             self.statements.close(name);

@@ -6,7 +6,7 @@ use pgaq_storage::RoleOptions;
 use pgaq_values::limits::MAX_IDENTIFIER_BYTES;
 use pgaq_values::{Error, Kind, Notice, Result};
 
-use super::Session;
+use super::Executor;
 use super::transaction::TransactionState;
 use crate::blocking::block_in_place_if;
 use crate::scram;
@@ -15,7 +15,7 @@ use crate::sql::{Password, RoleAttributes, RoleCommand};
 /// PostgreSQL's limit.
 const MAX_PASSWORD_BYTES: usize = 1024;
 
-impl Session {
+impl Executor {
     pub(super) async fn run_role_command(&mut self, command: &RoleCommand) -> Result<&'static str> {
         let tag = match command {
             RoleCommand::Create { .. } => "CREATE ROLE",

@@ -5,7 +5,7 @@ mod host;
 use pgaq_values::{Error, Kind, Notice, Result, Value};
 
 use super::transaction::TransactionState;
-use super::{Reply, Session};
+use super::{Executor, Reply};
 use crate::sql::SqlCommand;
 use crate::sql::block::{Joiner, PSQL_SAVEPOINT, ScriptStep};
 use host::BlockHost;
@@ -43,7 +43,7 @@ fn refuse_stored(kind: &str) -> Error {
     Error::unsupported(format!("{kind} are not supported"), hint)
 }
 
-impl Session {
+impl Executor {
     /// Returns the command tag, if the step has one.
     pub(super) async fn run_step(&mut self, step: ScriptStep, reply: &mut dyn Reply) -> Result<Option<&'static str>> {
         match step {

@@ -15,7 +15,7 @@ use pgaq_values::{Error, Kind, Notice, Result, json};
 
 use super::backend::Backend;
 use super::inbox::{Notification, NotificationInbox, UnsentNotifications};
-use super::{Session, TransactionStatus};
+use super::{Executor, TransactionStatus};
 use crate::limits::MAX_NAME_BYTES;
 
 const MAX_CHANNELS: usize = 100_000;
@@ -161,7 +161,7 @@ pub fn check_not_a_queue(channel: &str, engine: &Engine) -> Result<()> {
         .with_hint("Enqueue a message to alert its listeners, or notify another channel."))
 }
 
-impl Session {
+impl Executor {
     pub(super) fn listen(&mut self, channel: &str) -> Result<()> {
         check_channel(channel)?;
         let (channel, target): (Arc<str>, _) = (channel.into(), ChannelTarget::of(channel));

@@ -11,7 +11,7 @@
 use pgaq_storage::{MAX_GID_BYTES, Savepoint, Snapshot, Timestamp};
 use pgaq_values::{Error, Kind, Notice, Result};
 
-use super::{CommandTag, Session};
+use super::{CommandTag, Executor};
 use crate::limits::MAX_NAME_BYTES;
 use crate::memory::{Charge, MemoryAccount};
 use crate::settings;
@@ -74,7 +74,7 @@ impl SqlTransaction {
     }
 }
 
-impl Session {
+impl Executor {
     pub(super) fn begin_implicit(&mut self) {
         if self.transaction.state == TransactionState::Idle {
             self.transaction.state = TransactionState::Implicit;

@@ -9,7 +9,7 @@ use pgaq_values::limits::MAX_COLUMNS;
 use pgaq_values::{Column, Error, Kind, Result, Type, Value};
 use sqlparser::ast;
 
-use super::Session;
+use super::Executor;
 use crate::blocking::{block_in_place_if, is_long};
 use crate::memory::{Charge, weight};
 use crate::packages::RoutineCall;
@@ -132,7 +132,7 @@ impl PreparedStatement {
     }
 }
 
-impl Session {
+impl Executor {
     /// `tokens` is how many of them `action` was bound from.
     pub(super) fn prepared(
         &self,

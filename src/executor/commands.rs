@@ -4,10 +4,10 @@ use pgaq_query::Activity;
 use pgaq_values::{Kind, Notice, Result};
 
 use super::transaction::{TransactionState, only_in_blocks};
-use super::{CommandTag, Session, blocks};
+use super::{CommandTag, Executor, blocks};
 use crate::sql::SqlCommand;
 
-impl Session {
+impl Executor {
     /// `after_block` says that the statement before this one was a PL/SQL block that autocommitted queue work.
     #[inline]
     pub(super) async fn run_command(&mut self, command: &SqlCommand, after_block: bool) -> Result<CommandTag> {
