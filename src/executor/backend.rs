@@ -1,20 +1,17 @@
-//! The part of a session that other threads reach: its own queries, the committer, and other sessions.
+//! The part of an executor that other threads reach, and the list of all such parts. The word is PostgreSQL's.
 
-use std::net::SocketAddr;
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll};
 
-use futures::task::AtomicWaker;
 use parking_lot::Mutex;
-use pgaq_query::{Activity, Environment, SessionInfo, SettingInfo};
+use pgaq_query::SessionInfo;
 use pgaq_storage::{Access, Interrupt, Interruption, Timestamp};
 use pgaq_values::{Error, Kind, Result};
 
-use super::inbox::NotificationInbox;
-use super::outbox::PendingNotifies;
-use super::{Client, Instance, TransactionStatus};
+use super::{ExecutorOptions, TransactionStatus};
 use crate::memory::MemoryAccount;
+use crate::notifications::{ChannelListener, PendingNotifies};
 use crate::settings::Settings;
 use crate::sql;
 
@@ -23,21 +20,19 @@ const QUERY_TEXT_BYTES: usize = 1024;
 
 pub struct Backend {
     pub pid: i32,
-    pub secret: i32,
     pub user: String,
     pub access: Access,
     pub memory: MemoryAccount,
     pub interrupt: Interrupt,
     pub settings: Mutex<Settings>,
-    pub inbox: Mutex<NotificationInbox>,
-    pub outbox: Mutex<PendingNotifies>,
-    address: SocketAddr,
+    pub notifies: Mutex<PendingNotifies>,
+    pub listener: Arc<ChannelListener>,
+    client_address: Option<SocketAddr>,
     started: Timestamp,
     state: Mutex<BackendState>,
-    rung: AtomicBool,
-    waker: AtomicWaker,
 }
 
+/// The columns of `pg_stat_activity` that change with each statement.
 struct BackendState {
     /// `None` while a statement runs.
     status: Option<TransactionStatus>,
@@ -48,7 +43,8 @@ struct BackendState {
 }
 
 impl Backend {
-    pub fn new(pid: i32, client: Client, settings: Settings, now: Timestamp, inbox_bytes: usize) -> Backend {
+    pub fn new(pid: i32, options: ExecutorOptions, settings: Settings, now: Timestamp, inbox_bytes: usize) -> Backend {
+        let ExecutorOptions { access, client_address, interrupt, memory, .. } = options;
         let state = BackendState {
             status: Some(TransactionStatus::Idle),
             since: now,
@@ -58,36 +54,30 @@ impl Backend {
         };
         Backend {
             pid,
-            secret: rand::random(),
-            user: client.access.name().to_owned(),
-            access: client.access,
-            interrupt: client.interrupt,
+            user: access.name().to_owned(),
+            listener: Arc::new(ChannelListener::new(pid, access.clone(), inbox_bytes, &memory)),
+            access,
+            interrupt,
             settings: Mutex::new(settings),
-            inbox: Mutex::new(NotificationInbox::new(inbox_bytes, &client.memory)),
-            outbox: Mutex::new(PendingNotifies::new(&client.memory)),
-            memory: client.memory,
-            address: client.address,
+            notifies: Mutex::new(PendingNotifies::new(&memory)),
+            memory,
+            client_address,
             started: now,
             state: Mutex::new(state),
-            rung: AtomicBool::new(false),
-            waker: AtomicWaker::new(),
         }
     }
 
+    /// Interrupts the running statement. An idle owner is woken, so that it finds out if it has to end.
     pub fn signal(&self, why: Interruption) {
         self.interrupt.fire(why);
-        self.ring();
+        self.listener.wake();
     }
 
-    /// Wakes the session if it is idle, so that it looks at its inbox and its interrupt.
-    pub fn ring(&self) {
-        self.rung.store(true, Ordering::Release);
-        self.waker.wake();
-    }
-
-    pub fn poll_rung(&self, cx: &mut Context<'_>) -> Poll<()> {
-        self.waker.register(cx.waker());
-        if self.rung.swap(false, Ordering::Acquire) { Poll::Ready(()) } else { Poll::Pending }
+    pub fn check_alive(&self) -> Result<()> {
+        match self.interrupt.check().map_err(Error::from) {
+            Err(why) if why.is_fatal() => Err(why),
+            _ => Ok(()),
+        }
     }
 
     pub fn show_active(&self, text: &str, now: Timestamp, transaction_start: Timestamp) {
@@ -106,14 +96,14 @@ impl Backend {
         }
     }
 
-    fn info(&self) -> SessionInfo {
+    pub fn info(&self) -> SessionInfo {
         let application_name = self.settings.lock().get("application_name").unwrap_or_default();
         let state = self.state.lock();
         SessionInfo {
             pid: self.pid,
             user: self.user.clone(),
             application_name,
-            client: self.address,
+            client: self.client_address.unwrap_or((Ipv4Addr::UNSPECIFIED, 0).into()),
             backend_start: self.started,
             transaction_start: state.transaction_start,
             query_start: state.query_start,
@@ -129,61 +119,64 @@ impl Backend {
     }
 }
 
-/// A session as its queries see it.
-pub struct SessionActivity {
-    pub instance: Arc<Instance>,
-    pub backend: Arc<Backend>,
+/// The backends of all open executors.
+#[derive(Default)]
+pub struct Backends(Mutex<BackendTable>);
+
+#[derive(Default)]
+struct BackendTable {
+    by_pid: BTreeMap<i32, Arc<Backend>>,
+    last_pid: i32,
+    is_shutting_down: bool,
 }
 
-impl SessionActivity {
-    pub fn environment(
-        self: &Arc<SessionActivity>,
-        transaction_start: Timestamp,
-        statement_start: Timestamp,
-    ) -> Environment {
-        Environment {
-            pid: self.backend.pid,
-            user: self.backend.user.clone(),
-            formatting: self.backend.settings.lock().effective().formatting,
-            transaction_start,
-            statement_start,
-            interrupt: self.backend.interrupt.clone(),
-            activity: self.clone(),
+impl Backends {
+    /// Lists the backend that `make` makes of a free pid, unless `limit` are listed already.
+    pub fn add(&self, limit: usize, make: impl FnOnce(i32) -> Backend) -> Result<Arc<Backend>> {
+        let mut table = self.0.lock();
+        if table.by_pid.len() >= limit {
+            return Err(Error::new(Kind::TooManyConnections, format!("too many connections: the limit is {limit}"))
+                .with_hint("Close idle connections, or raise --max-connections."));
         }
-    }
-}
-
-impl Activity for SessionActivity {
-    fn sessions(&self) -> Vec<SessionInfo> {
-        self.instance.backends().iter().map(|other| other.info()).collect()
-    }
-
-    fn signal(&self, pid: i32, interruption: Interruption) -> Result<bool> {
-        let Some(other) = self.instance.backend(pid) else { return Ok(false) };
-        if !self.backend.access.acts_for(&other.user) {
-            return Err(Error::new(Kind::InsufficientPrivilege, format!("permission denied to signal session {pid}"))
-                .with_hint("Only its own role or a superuser may cancel or terminate a session."));
+        let pid = loop {
+            table.last_pid = table.last_pid % i32::MAX + 1;
+            if !table.by_pid.contains_key(&table.last_pid) {
+                break table.last_pid;
+            }
+        };
+        let backend = Arc::new(make(pid));
+        if table.is_shutting_down {
+            backend.interrupt.fire(Interruption::ShuttingDown);
         }
-        other.signal(interruption);
-        Ok(true)
+        table.by_pid.insert(pid, backend.clone());
+        Ok(backend)
     }
 
-    fn notify(&self, channel: &str, payload: &str) -> Result<()> {
-        super::alerts::check_not_a_queue(channel, &self.instance.engine)?;
-        self.backend.outbox.lock().push(channel, payload)
+    pub fn remove(&self, pid: i32) {
+        self.0.lock().by_pid.remove(&pid);
     }
 
-    fn setting(&self, name: &str) -> Option<String> {
-        self.backend.settings.lock().get(name)
+    pub fn get(&self, pid: i32) -> Option<Arc<Backend>> {
+        self.0.lock().by_pid.get(&pid).cloned()
     }
 
-    fn settings(&self) -> Vec<SettingInfo> {
-        self.backend.settings.lock().list()
+    pub fn all(&self) -> Vec<Arc<Backend>> {
+        self.0.lock().by_pid.values().cloned().collect()
     }
 
-    fn set_config(&self, name: &str, value: Option<&str>, local: bool) -> Result<String> {
-        let mut settings = self.backend.settings.lock();
-        settings.set(name, value, local)?;
-        Ok(settings.get(name).unwrap_or_default())
+    pub fn count(&self) -> usize {
+        self.0.lock().by_pid.len()
+    }
+
+    /// Tells every backend to end, and any that is added from now on.
+    pub fn shut_down(&self) {
+        self.0.lock().is_shutting_down = true;
+        self.all().iter().for_each(|backend| backend.signal(Interruption::ShuttingDown));
+    }
+
+    pub fn end_those_of_dropped_roles(&self) {
+        for backend in self.all().iter().filter(|backend| backend.access.role().is_none()) {
+            backend.signal(Interruption::Terminated);
+        }
     }
 }

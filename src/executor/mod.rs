@@ -1,127 +1,137 @@
-//! One client's state: its transaction, settings, prepared statements, portals and channels.
+//! Runs SQL as one role: its transaction, prepared statements, cursors, settings and channels.
 //!
-//! After any error from `query`, `parse`, `bind`, `execute` or `sync`, the caller must call [`Executor::fail`].
+//! An [`Executor`] has no socket and knows no protocol. Whatever runs SQL owns one: a client's connection, a call of
+//! the console, or a job in the background. Users see each as a session, with a pid and a row in `pg_stat_activity`.
 //!
-//! Nothing is acknowledged before it is durable. An explicit COMMIT gets its tag after the sync. The replies of an
-//! implicit transaction that has work to commit stay in the buffer until then, whatever their size. Only a Flush
-//! lets them out sooner, because its sender will not send the Sync that commits until it has them.
+//! [`Executor::run`] takes a statement and its values, and returns the rows. An owner that streams rows, or commits
+//! several statements together without a BEGIN, takes the same steps itself:
+//!
+//! | Step | Call |
+//! |---|---|
+//! | Show that work has begun | `begin_statement` |
+//! | Parse and bind the text | `preparer` |
+//! | Give the statement its values | `Portal::new` |
+//! | Run it, within the time limit that `admit` returns | `execute`, then `next_rows` until the portal is done |
+//! | Commit, unless a BEGIN holds the transaction open | `SqlTransaction::end_implicit` |
+//! | After an error in any step | `fail` |
+//! | Show that work has ended | `show_idle` |
+//!
+//! To stop a statement, fire the executor's `Interrupt`. Its future must not be dropped, since it may be committing.
 
-mod alerts;
+mod activity;
 mod backend;
 mod blocks;
 mod commands;
-mod copy;
 mod execute;
-mod extended;
-mod inbox;
+mod host;
 mod instance;
-mod outbox;
+mod notices;
 mod portal;
+mod prepare;
 mod prepared;
-mod progress;
-mod reply;
 mod roles;
-mod simple;
+mod rows;
+mod run;
 mod statements;
+#[cfg(test)]
+mod tests;
+mod timeout;
 mod transaction;
 
-use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::time::Duration;
 
-use pgaq_query::Environment;
-use pgaq_storage::{Access, Interrupt, Timestamp};
-use pgaq_values::{Error, Kind, Notice, Result};
-use tokio::sync::mpsc::UnboundedSender;
+use parking_lot::MutexGuard;
+use pgaq_storage::{Access, Interrupt};
+use pgaq_values::{Notice, Result};
 
-use crate::memory::{Charge, MemoryAccount};
-use crate::settings::EffectiveSettings;
-use crate::sql::CallTemplate;
-use backend::{Backend, SessionActivity};
-use blocks::Blocks;
-pub use inbox::Notification;
+use crate::memory::MemoryAccount;
+use crate::notifications::{ListenedChannels, Notification};
+use crate::settings::{EffectiveSettings, Settings};
+use activity::SessionActivity;
+use backend::Backend;
+use blocks::BlockState;
+pub use blocks::{refuse_stored, rollback_undid_nothing};
+pub use execute::{CopyOut, Execution};
 pub use instance::Instance;
-use portal::Portals;
+pub use notices::NoticeSink;
+pub use portal::{Formats, Portal};
+use prepare::Preparer;
 pub use prepared::PreparedStatement;
-pub use reply::{CommandTag, Formats, Reply, RowLayout, TransactionStatus};
+pub use rows::CallHooks;
 use statements::Statements;
-use transaction::{SqlTransaction, TransactionState};
+pub use timeout::StatementTimeout;
+use transaction::SqlTransaction;
+pub use transaction::{TransactionState, TransactionStatus};
 
-/// Replies are sent once this much is buffered, unless they must wait for a commit.
-const SEND_BYTES: usize = 64 << 10;
-
-/// A client that has proved who it is.
-pub struct Client {
+/// What an executor begins with.
+pub struct ExecutorOptions {
+    /// The role. Whoever opens the executor vouches for it.
     pub access: Access,
-    pub address: SocketAddr,
-    /// The settings in its start-up message.
-    pub parameters: BTreeMap<String, String>,
+    /// Where the work was asked for. The server's own work has no such address.
+    pub client_address: Option<SocketAddr>,
+    /// Names and values, applied in order. RESET goes back to these.
+    pub settings: Vec<(String, String)>,
     pub interrupt: Interrupt,
-    /// From [`Instance::memory`].
+    /// From [`Instance::memory`]. The owner may charge its own buffers to the same account.
     pub memory: MemoryAccount,
 }
 
+impl ExecutorOptions {
+    /// For an owner inside the server, which `pg_stat_activity` shows under `application_name`.
+    pub fn internal(instance: &Instance, access: Access, application_name: &str) -> ExecutorOptions {
+        ExecutorOptions {
+            access,
+            client_address: None,
+            settings: vec![("application_name".to_owned(), application_name.to_owned())],
+            interrupt: Interrupt::default(),
+            memory: instance.memory(),
+        }
+    }
+}
+
 pub struct Executor {
+    pub transaction: SqlTransaction,
+    pub statements: Statements,
     instance: Arc<Instance>,
     backend: Arc<Backend>,
+    /// The instance and the backend together, in the form that the query crate takes.
     activity: Arc<SessionActivity>,
-    engine: pgaq_storage::Session,
-    transaction: SqlTransaction,
-    statement_start: Timestamp,
-    statements: Statements,
-    template: CallTemplate,
-    portals: Portals,
-    channels: BTreeMap<Arc<str>, Charge>,
-    /// The catalog's version when the alerts in the inbox were last checked against the role's rights.
-    alerts_checked_at: u64,
-    blocks: Blocks,
-    /// For the block whose pieces are arriving.
-    open_block: Charge,
-    /// Raised by the running statement, and not yet in the reply.
+    channels: ListenedChannels,
+    blocks: BlockState,
+    /// Raised by the running statement, and not yet passed on.
     notices: Vec<Notice>,
-    /// Takes the notices that are to be sent while the running call goes on.
-    progress: Option<UnboundedSender<Notice>>,
 }
 
 impl Executor {
-    pub fn open(instance: &Arc<Instance>, client: Client) -> Result<Executor> {
-        let backend = instance.register(client)?;
-        let now = instance.engine.clock().now();
-        let memory = backend.memory.clone();
-        let session = Executor {
+    /// It counts against the limit on connections until it is dropped.
+    pub fn open(instance: &Arc<Instance>, options: ExecutorOptions) -> Result<Executor> {
+        let backend = instance.register(options)?;
+        let executor = Executor {
+            transaction: SqlTransaction::new(&instance.engine, backend.clone(), instance.router.clone()),
+            statements: Statements::new(&backend.memory),
             instance: instance.clone(),
             activity: Arc::new(SessionActivity { instance: instance.clone(), backend: backend.clone() }),
-            engine: instance.engine.session(backend.pid, backend.access.clone(), backend.interrupt.clone()),
+            channels: ListenedChannels::new(instance.router.clone(), backend.listener.clone(), backend.memory.clone()),
             backend,
-            transaction: SqlTransaction::new(now, &memory),
-            statement_start: now,
-            statements: Statements::new(&memory),
-            template: CallTemplate::default(),
-            portals: Portals::default(),
-            channels: BTreeMap::new(),
-            alerts_checked_at: 0,
-            open_block: memory.nothing(),
-            blocks: Blocks::new(instance.limits.message_bytes),
+            blocks: BlockState::default(),
             notices: Vec::new(),
-            progress: None,
         };
         // A DROP ROLE ends the sessions that are listed, and may have come just before this one was.
-        if session.backend.access.role().is_none() {
+        if executor.backend.access.role().is_none() {
             return Err(pgaq_storage::Error::RoleDropped.into());
         }
-        Ok(session)
+        Ok(executor)
     }
 
-    /// Rolls back, and returns once what the session held is free for others.
+    /// Rolls back, and returns once what the transaction held is free for others.
     pub async fn close(mut self) -> Result<()> {
-        self.roll_back_work().await
+        self.transaction.roll_back().await
     }
 
-    /// The pid and the secret that a CancelRequest must quote.
-    pub fn cancel_key(&self) -> (i32, i32) {
-        (self.backend.pid, self.backend.secret)
+    pub fn pid(&self) -> i32 {
+        self.backend.pid
     }
 
     pub fn memory(&self) -> &MemoryAccount {
@@ -129,126 +139,82 @@ impl Executor {
     }
 
     pub fn settings(&self) -> EffectiveSettings {
-        self.backend.settings.lock().effective()
+        self.lock_settings().effective()
     }
 
-    pub fn report_changed_settings(&self, report: impl FnMut(&str, &str)) {
-        self.backend.settings.lock().report_changes(report);
+    /// The running query's threads take this lock too.
+    pub fn lock_settings(&self) -> MutexGuard<'_, Settings> {
+        self.backend.settings.lock()
     }
 
-    /// Marks the end of a round trip.
-    pub fn become_idle(&self) -> TransactionStatus {
-        let status = self.status();
-        self.backend.show_idle(status, self.now());
-        status
+    /// Begins a transaction if none is open, sets the statement's time, and shows `text` in `pg_stat_activity`.
+    pub fn begin_statement(&mut self, text: &str) {
+        self.transaction.begin_implicit();
+        self.transaction.note_statement_start();
+        self.show_active(text);
     }
 
-    fn status(&self) -> TransactionStatus {
-        match self.transaction.state {
-            TransactionState::Failed => TransactionStatus::Failed,
-            TransactionState::Idle if !self.blocks.joiner.is_open() => TransactionStatus::Idle,
-            _ => TransactionStatus::InTransaction,
-        }
+    pub fn preparer(&mut self) -> Preparer<'_> {
+        Preparer::new(&mut self.statements.cache, &self.activity, &self.transaction)
     }
 
-    /// How long the client may stay silent, and what it is told after that.
-    pub fn idle_timeout(&self) -> Option<(Duration, fn() -> Error)> {
-        let settings = self.settings();
-        if self.status() == TransactionStatus::Idle {
-            Some((settings.idle_session_timeout?, || {
-                Error::new(Kind::IdleSessionTimeout, "terminating connection due to idle-session timeout").fatal()
-            }))
-        } else {
-            Some((settings.idle_in_transaction_timeout?, || {
-                let message = "terminating connection due to idle-in-transaction timeout";
-                Error::new(Kind::IdleInTransactionSessionTimeout, message).fatal()
-            }))
-        }
+    /// Lets one more statement in, unless the executor has been interrupted. `settings` are the current ones.
+    pub fn admit(&mut self, settings: &EffectiveSettings) -> Result<StatementTimeout> {
+        self.transaction.begin_implicit();
+        self.backend.interrupt.check()?;
+        Ok(StatementTimeout::new(settings.statement_timeout, &self.backend.interrupt))
     }
 
-    /// Ready when there may be notifications to take, or the session may have been told to end.
-    pub fn poll_attention(&self, cx: &mut Context<'_>) -> Poll<()> {
-        self.backend.poll_rung(cx)
+    /// Does what an error does: undoes the work since the latest savepoint, and fails an explicit transaction.
+    pub async fn fail(&mut self) -> Result<()> {
+        self.backend.interrupt.reset();
+        self.notices.clear();
+        self.blocks.note_statement();
+        self.transaction.fail().await
     }
 
-    /// For a message that failed before its text could be read. An open block must not run without it.
-    pub fn lose_piece(&mut self) {
-        self.blocks.joiner.give_up();
-        self.open_block.clear();
+    pub fn show_idle(&self, status: TransactionStatus) {
+        self.backend.show_idle(status, self.transaction.now());
     }
 
-    /// Call it whenever the joiner has taken a message.
-    #[inline]
-    fn charge_open_block(&mut self) -> Result<()> {
-        let bytes = self.blocks.joiner.held_bytes();
-        self.open_block.reduce(bytes);
-        self.open_block.cover(bytes).inspect_err(|_| self.lose_piece())
-    }
-
-    /// Fails if the session has been told to end. A mere cancel is not looked at.
+    /// Fails if the executor has been told to end. A mere cancel is not looked at.
     pub fn check_alive(&self) -> Result<()> {
-        self.backend
-            .interrupt
-            .check()
-            .map_err(Error::from)
-            .or_else(|why| if why.is_fatal() { Err(why) } else { Ok(()) })
+        self.backend.check_alive()
     }
 
-    /// Keeps the reply's buffer bounded, by waiting for the client to read. Call it before adding to the buffer.
+    /// Ready when there may be notifications to take, or the executor may have been told to end.
+    pub fn poll_attention(&self, cx: &mut Context<'_>) -> Poll<()> {
+        self.backend.listener.poll_woken(cx)
+    }
+
+    /// What has arrived on the channels of LISTEN. Within a transaction that is only the queues' alerts.
     #[inline]
-    pub async fn make_room(&mut self, reply: &mut dyn Reply) -> Result<()> {
-        let (buffered, limit) = (reply.buffered_bytes(), self.instance.limits.message_bytes);
-        if buffered < SEND_BYTES {
-            Ok(())
-        } else if !self.is_holding_replies() {
-            reply.send_buffered().await
-        } else if buffered <= limit {
-            reply.hold_buffered()
-        } else {
-            let message =
-                format!("the results that wait for this implicit transaction's commit are over {limit} bytes");
-            Err(Error::new(Kind::ProgramLimitExceeded, message)
-                .with_hint("Use BEGIN and COMMIT, so that they can be sent."))
-        }
+    pub fn take_notifications(&mut self, in_transaction: bool) -> Vec<Notification> {
+        self.channels.take(&self.instance.engine, in_transaction)
     }
 
-    /// Whether the buffer may acknowledge work that is yet to commit, with no COMMIT to come from the client.
-    fn is_holding_replies(&self) -> bool {
-        self.transaction.state == TransactionState::Implicit && self.transaction.has_replied && self.engine.has_work()
+    /// Adds to the notices of the running statement.
+    pub fn add_notice(&mut self, notice: Notice) {
+        self.notices.push(notice);
     }
 
-    fn send_tag(&mut self, tag: CommandTag, reply: &mut dyn Reply) {
-        self.transaction.has_replied |=
-            tag != CommandTag::Empty && self.transaction.state == TransactionState::Implicit;
-        reply.complete(tag);
-    }
-
-    fn send_notices(&mut self, reply: &mut dyn Reply) {
+    /// Passes on the notices so far, but for those that `client_min_messages` hides.
+    pub fn drain_notices(&mut self, sink: &mut dyn NoticeSink) {
         if !self.notices.is_empty() {
             let settings = self.settings();
-            self.notices.drain(..).filter(|notice| settings.sends(notice)).for_each(|notice| reply.notice(&notice));
+            self.notices.drain(..).filter(|notice| settings.sends(notice)).for_each(|notice| sink.notice(&notice));
         }
     }
 
-    /// Notes the start of a Query or an Execute.
-    fn begin_message(&mut self, text: &str) {
-        self.begin_implicit();
-        self.statement_start = self.now();
-        self.backend.show_active(text, self.statement_start, self.transaction.started);
-    }
-
-    fn environment(&self) -> Environment {
-        self.activity.environment(self.transaction.started, self.statement_start)
-    }
-
-    fn now(&self) -> Timestamp {
-        self.instance.engine.clock().now()
+    fn show_active(&self, text: &str) {
+        self.backend.show_active(text, self.transaction.statement_started, self.transaction.started);
     }
 }
 
 impl Drop for Executor {
     fn drop(&mut self) {
-        self.unlisten(None);
-        self.instance.unregister(self.backend.pid);
+        // The router knows a listener by its pid, so it must forget this one before the pid is free.
+        self.channels.unlisten(None);
+        self.instance.backends.remove(self.backend.pid);
     }
 }

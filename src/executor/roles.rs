@@ -6,8 +6,8 @@ use pgaq_storage::RoleOptions;
 use pgaq_values::limits::MAX_IDENTIFIER_BYTES;
 use pgaq_values::{Error, Kind, Notice, Result};
 
-use super::Executor;
-use super::transaction::TransactionState;
+use super::backend::{Backend, Backends};
+use super::transaction::{SqlTransaction, TransactionState};
 use crate::blocking::block_in_place_if;
 use crate::scram;
 use crate::sql::{Password, RoleAttributes, RoleCommand};
@@ -15,8 +15,18 @@ use crate::sql::{Password, RoleAttributes, RoleCommand};
 /// PostgreSQL's limit.
 const MAX_PASSWORD_BYTES: usize = 1024;
 
-impl Executor {
-    pub(super) async fn run_role_command(&mut self, command: &RoleCommand) -> Result<&'static str> {
+/// What a statement on roles needs of its executor.
+pub struct RoleEditor<'a> {
+    pub transaction: &'a mut SqlTransaction,
+    pub backend: &'a Backend,
+    /// The sessions of a role end when it is dropped.
+    pub backends: &'a Backends,
+    pub notices: &'a mut Vec<Notice>,
+}
+
+impl RoleEditor<'_> {
+    /// Returns the command tag.
+    pub async fn run(mut self, command: &RoleCommand) -> Result<&'static str> {
         let tag = match command {
             RoleCommand::Create { .. } => "CREATE ROLE",
             RoleCommand::Alter { .. } => "ALTER ROLE",
@@ -29,27 +39,27 @@ impl Executor {
             RoleCommand::Create { name, change } => {
                 check_new_name(name)?;
                 let options = self.role_options(change)?;
-                self.engine.create_role(name, options).await?;
+                self.transaction.work.create_role(name, options).await?;
             }
             RoleCommand::Alter { name, change } => {
                 let options = self.role_options(change)?;
-                self.engine.alter_role(name.as_ref().unwrap_or(&self.backend.user), options).await?;
+                self.transaction.work.alter_role(name.as_ref().unwrap_or(&self.backend.user), options).await?;
             }
             RoleCommand::Drop { names, if_exists } => self.drop_roles(names, *if_exists).await?,
         }
-        if self.transaction.state == TransactionState::Explicit {
+        if self.transaction.state() == TransactionState::Explicit {
             self.notices.push(Notice::new(format!("{tag} has taken effect, and a rollback will not undo it")));
         }
         Ok(tag)
     }
 
     async fn drop_roles(&mut self, names: &[String], if_exists: bool) -> Result<()> {
-        let is_missing = |name: &&String| self.instance.engine.access(name).is_none();
+        let is_missing = |name: &&String| self.transaction.work.engine().access(name).is_none();
         let (missing, present): (Vec<_>, Vec<_>) = BTreeSet::from_iter(names).into_iter().partition(is_missing);
         // A misspelt name comes first, so that it fails the statement before any role is dropped.
         for name in missing.iter().filter(|_| !if_exists).chain(&present) {
-            self.engine.drop_role(name).await?;
-            self.instance.end_sessions_of_dropped_roles();
+            self.transaction.work.drop_role(name).await?;
+            self.backends.end_those_of_dropped_roles();
         }
         let skipped = missing.iter().map(|name| Notice::new(format!("role \"{name}\" does not exist, skipping")));
         self.notices.extend(skipped);

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use pgaq_values::{Error, Formatting, Kind, Result, Type};
 
-use super::PreparedStatement;
+use super::prepared::{PreparedStatement, StatementAction};
 use crate::memory::{Charge, MemoryAccount};
+use crate::sql::CallTemplate;
 
 const MAX_NAMED: usize = 10_000;
 const MAX_CACHED: usize = 64;
@@ -17,14 +18,15 @@ pub struct Statements {
     unnamed: Option<Arc<PreparedStatement>>,
     named: HashMap<String, (Arc<PreparedStatement>, Charge)>,
     memory: MemoryAccount,
-    pub cache: StatementCache,
+    pub(super) cache: StatementCache,
 }
 
 impl Statements {
-    pub fn new(memory: &MemoryAccount) -> Statements {
+    pub(super) fn new(memory: &MemoryAccount) -> Statements {
         let cache = StatementCache {
             by_text: HashMap::default(),
             text_bytes: 0,
+            template: CallTemplate::default(),
             memory: memory.clone(),
             bound_under: Default::default(),
         };
@@ -66,6 +68,20 @@ impl Statements {
         self.named.remove(name).is_some()
     }
 
+    /// What EXECUTE names. PREPARE can only make a query or a call, but an owner can name any statement.
+    pub(super) fn executable(&self, name: &str) -> Result<Arc<PreparedStatement>> {
+        let target = self.get(name)?;
+        match target.action {
+            StatementAction::Call(_) | StatementAction::Query(_) | StatementAction::Inlined { .. } => {
+                Ok(target.clone())
+            }
+            _ => Err(Error::unsupported(
+                format!("EXECUTE cannot run \"{name}\", which is neither a query nor a call"),
+                "Run it with Bind and Execute messages.",
+            )),
+        }
+    }
+
     pub fn deallocate(&mut self, name: &str) -> Result<()> {
         self.close(name).ok_or_else(|| missing(name))
     }
@@ -87,12 +103,15 @@ fn missing(name: &str) -> Error {
 pub struct StatementCache {
     by_text: HashMap<String, (Arc<PreparedStatement>, Charge)>,
     text_bytes: usize,
+    /// The latest call with its literals lifted out. Calls that differ only in values are cached under that one text.
+    pub template: CallTemplate,
     memory: MemoryAccount,
     /// What binding depends on beside the text: the time zone of literals, and the catalog's version.
     bound_under: (Formatting, u64),
 }
 
 impl StatementCache {
+    /// Empties the cache if what its statements were bound under has changed.
     pub fn validate(&mut self, formatting: Formatting, catalog_version: u64) {
         if self.bound_under != (formatting, catalog_version) {
             self.bound_under = (formatting, catalog_version);

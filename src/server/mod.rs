@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use pgaq_storage::{Engine, Interruption};
+use pgaq_storage::Engine;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -101,7 +101,7 @@ impl Server {
         }
         drop(listener);
         stopping.cancel();
-        instance.signal_all(Interruption::ShuttingDown);
+        instance.shut_down();
         connections.close();
         if tokio::time::timeout(SHUTDOWN_TIME, connections.wait()).await.is_err() {
             tracing::warn!(sessions = connections.len(), "stopping without the sessions that did not end in time");
@@ -119,12 +119,18 @@ impl Server {
     /// Never returns.
     async fn accept(&self, connections: &TaskTracker, stopping: &CancellationToken) {
         let pending_logins = wire::PendingLogins::new(self.instance.limits().connections);
+        let cancel_keys = wire::CancelKeys::default();
         loop {
             let (socket, address) = net::accept(&self.listener, "a connection").await;
             let permit = pending_logins.admit().await;
             let (tls, allow_plaintext) = (self.tls.clone(), self.allow_plaintext);
             let accepted = Accepted { socket, address, permit, tls, allow_plaintext };
-            connections.spawn(Box::pin(wire::serve(accepted, self.instance.clone(), stopping.clone())));
+            connections.spawn(Box::pin(wire::serve(
+                accepted,
+                self.instance.clone(),
+                cancel_keys.clone(),
+                stopping.clone(),
+            )));
         }
     }
 }

@@ -31,24 +31,6 @@ enum Domain {
     TimeZone,
 }
 
-/// Sent to the client at login, and again whenever they change.
-pub const REPORTED: &[&str] = &[
-    "application_name",
-    "client_encoding",
-    "DateStyle",
-    "default_transaction_read_only",
-    "in_hot_standby",
-    "integer_datetimes",
-    "IntervalStyle",
-    "is_superuser",
-    "scram_iterations",
-    "server_encoding",
-    "server_version",
-    "session_authorization",
-    "standard_conforming_strings",
-    "TimeZone",
-];
-
 // A default is text, so `max_identifier_length` and `max_prepared_transactions` spell these out.
 const _: () = assert!(Name::MAX_BYTES == 122 && MAX_PREPARED == 10_000);
 

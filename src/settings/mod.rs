@@ -4,20 +4,22 @@
 //! nothing costs none.
 
 mod definitions;
-mod startup;
+mod reported;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use pgaq_query::SettingInfo;
+use pgaq_storage::Access;
 use pgaq_values::{ByteaOutput, Error, Formatting, Kind, Notice, Result, TimeZone};
 
 use crate::encoding::ClientEncoding;
 use crate::limits::MAX_NAME_BYTES;
 use crate::memory::{Charge, MemoryAccount};
 use crate::sql::{Isolation, TransactionModes};
-use definitions::{DEFINITIONS, REPORTED, on_or_off};
+use definitions::{DEFINITIONS, on_or_off};
+pub use reported::ReportedSettings;
 
 const MAX_SETTINGS: usize = 1_000;
 const MAX_VALUE_BYTES: usize = 64 << 10;
@@ -26,7 +28,7 @@ const ENTRY_BYTES: usize = 100;
 const ISOLATION: &str = "transaction_isolation";
 const READ_ONLY: &str = "transaction_read_only";
 
-/// The settings that the server acts on, parsed.
+/// The settings that the server acts on, parsed. Only a connection acts on the encoding and the idle timeouts.
 #[derive(Clone, Copy, Debug)]
 pub struct EffectiveSettings {
     pub formatting: Formatting,
@@ -55,6 +57,7 @@ pub struct Modes {
 /// The values that differ from the built-in defaults, by the name that SHOW gives.
 type Texts = BTreeMap<String, Arc<str>>;
 
+/// One whole set of values.
 struct Layer {
     texts: Texts,
     effective: EffectiveSettings,
@@ -62,7 +65,7 @@ struct Layer {
 }
 
 pub struct Settings {
-    /// As they were at login, which is what RESET goes back to.
+    /// As they were when the session began, which is what RESET goes back to.
     initial: Arc<Layer>,
     /// As they were when the transaction began.
     committed: Arc<Layer>,
@@ -70,8 +73,6 @@ pub struct Settings {
     session: Arc<Layer>,
     /// `session` with SET LOCAL on top.
     current: Arc<Layer>,
-    /// What the client was last told.
-    reported: Option<Arc<Layer>>,
     modes: Modes,
     are_modes_settled: bool,
 }
@@ -85,6 +86,26 @@ pub struct SettingsSavepoint {
 }
 
 impl Settings {
+    /// The settings of a new session: the defaults, with `given` applied in order.
+    pub fn new(
+        access: &Access,
+        given: &[(String, String)],
+        max_connections: usize,
+        memory: &MemoryAccount,
+    ) -> Result<Settings> {
+        let facts = [
+            ("session_authorization", access.name()),
+            ("is_superuser", on_or_off(access.is_superuser())),
+            ("max_connections", &max_connections.to_string()),
+        ];
+        let facts: Texts = facts.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect();
+        let mut settings = Settings::from_layer(Layer::new(facts, memory)?);
+        for (name, value) in given {
+            settings.set(name, Some(value), false)?;
+        }
+        Ok(Settings::from_layer(settings.session))
+    }
+
     fn from_layer(layer: Arc<Layer>) -> Settings {
         Settings {
             modes: layer.effective.default_modes,
@@ -92,7 +113,6 @@ impl Settings {
             committed: layer.clone(),
             session: layer.clone(),
             current: layer,
-            reported: None,
             are_modes_settled: false,
         }
     }
@@ -110,6 +130,7 @@ impl Settings {
         self.are_modes_settled = true;
     }
 
+    /// Settles the modes, and returns what a query or a call needs to know.
     pub fn begin_query(&mut self) -> (Formatting, Modes) {
         self.settle_modes();
         (self.current.effective.formatting, self.modes)
@@ -134,7 +155,7 @@ impl Settings {
         DEFINITIONS.iter().map(info).collect()
     }
 
-    /// With no value, it goes back to what it was at login. A name with a dot in it is the application's own.
+    /// With no value, it goes back to what it was when the session began. A name with a dot in it is the application's own.
     pub fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
         let name = display_name(name);
         let value = self.checked(&name, value)?;
@@ -226,20 +247,6 @@ impl Settings {
         }
         self.modes = self.current.effective.default_modes;
         self.are_modes_settled = false;
-    }
-
-    /// Gives each reported setting whose value the client has not been told.
-    pub fn report_changes(&mut self, mut report: impl FnMut(&str, &str)) {
-        if self.reported.as_ref().is_some_and(|reported| Arc::ptr_eq(reported, &self.current)) {
-            return;
-        }
-        let before = self.reported.replace(self.current.clone());
-        for name in REPORTED {
-            let value = lookup(&self.current.texts, name);
-            if before.as_ref().is_none_or(|before| lookup(&before.texts, name) != value) {
-                report(name, value.unwrap_or_default());
-            }
-        }
     }
 }
 

@@ -174,7 +174,7 @@ pub struct CursorDeclaration {
     pub hold: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct FetchStatement {
     pub cursor: String,
     /// `None` is ALL.
@@ -183,7 +183,7 @@ pub struct FetchStatement {
     pub skips: bool,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct CopyOptions {
     pub csv: bool,
     pub header: bool,
@@ -194,7 +194,7 @@ pub struct CopyOptions {
     pub force_quote: ForceQuote,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum ForceQuote {
     All,
     Columns(Vec<String>),

@@ -16,9 +16,10 @@ use super::output::{EmptyMessage, SocketOutput};
 use super::request::{
     Bind, ClientMessage, EXECUTE, FLUSH, FUNCTION_CALL, QUERY, SYNC, StatementOrPortal, TERMINATE, violation,
 };
+use super::session::ClientSession;
 use super::values;
 use crate::blocking::block_in_place_if;
-use crate::executor::{Executor, Formats, PreparedStatement, Reply};
+use crate::executor::{Formats, PreparedStatement};
 use crate::memory::SMALL_BYTES;
 
 /// Scanning, decoding and storing a message past this size takes too long for a serving thread.
@@ -27,7 +28,7 @@ const LARGE_MESSAGE_BYTES: usize = 512 << 10;
 const ELEMENT_BYTES: usize = 64;
 
 pub struct Connection<'a> {
-    session: &'a mut Executor,
+    session: &'a mut ClientSession,
     output: &'a mut SocketOutput,
     interrupt: &'a Interrupt,
     round_trip: RoundTrip,
@@ -44,7 +45,11 @@ enum RoundTrip {
 }
 
 impl<'a> Connection<'a> {
-    pub fn new(session: &'a mut Executor, output: &'a mut SocketOutput, interrupt: &'a Interrupt) -> Connection<'a> {
+    pub fn new(
+        session: &'a mut ClientSession,
+        output: &'a mut SocketOutput,
+        interrupt: &'a Interrupt,
+    ) -> Connection<'a> {
         Connection { session, output, interrupt, round_trip: RoundTrip::Busy }
     }
 
@@ -114,7 +119,7 @@ impl<'a> Connection<'a> {
         } else {
             tracing::debug!(sqlstate = error.sqlstate(), "a statement failed");
         }
-        self.session.fail().await.map_err(Error::fatal)?;
+        self.session.executor.fail().await.map_err(Error::fatal)?;
         self.output.error(&error);
         self.round_trip = RoundTrip::Skipping;
         Ok(())
@@ -124,7 +129,7 @@ impl<'a> Connection<'a> {
     async fn respond(&mut self, tag: u8, body: &Bytes) -> Result<()> {
         let request = ClientMessage::decode(tag, body).inspect_err(|_| self.session.lose_piece())?;
         self.session.make_room(self.output).await?;
-        let encoding = self.session.settings().encoding;
+        let encoding = self.session.executor.settings().encoding;
         match request {
             ClientMessage::Query { text } => {
                 let text = encoding.decode(text).inspect_err(|_| self.session.lose_piece())?;
@@ -152,21 +157,23 @@ impl<'a> Connection<'a> {
     }
 
     fn bind(&mut self, bind: Bind<'_>, body: &Bytes) -> Result<()> {
-        let settings = self.session.settings();
+        let settings = self.session.executor.settings();
         let name = settings.encoding.decode(bind.statement)?;
         let prepared = self.session.statement(&name)?;
         check_counts(&bind, &name, &prepared)?;
-        let _decoding = self.session.memory().charge_if_large(decoded_bytes(&bind, &prepared, body.len()))?;
-        let is_passing = bind.portal.is_empty() && !self.session.keeps_parameters(&prepared);
+        let _decoding = self.session.executor.memory().charge_if_large(decoded_bytes(&bind, &prepared, body.len()))?;
+        let is_short_lived = bind.portal.is_empty() && !self.session.keeps_parameters(&prepared);
         let mut parameters = Vec::with_capacity(bind.parameters.len());
         for (index, (&bytes, &ty)) in bind.parameters.iter().zip(prepared.parameters()).enumerate() {
             let value = match bytes.filter(|_| ty != Type::Void) {
                 None => Ok(Value::Null),
                 Some(bytes) if bind.parameter_formats.is_binary(index) => {
-                    // A slice pins the read buffer, which is not what the value is charged for.
-                    let may_share = is_passing && body.len() <= SMALL_BYTES + 2 * bytes.len();
+                    // A slice keeps the whole read buffer alive, but the value is charged only for its own size.
+                    // So it is a slice only if it ends with the statement and is a good part of the message.
+                    let may_share = is_short_lived && body.len() <= SMALL_BYTES + 2 * bytes.len();
                     let bytes = if may_share { body.slice_ref(bytes) } else { Bytes::copy_from_slice(bytes) };
-                    values::read_binary(bytes, prepared.binary_type(index), settings.encoding)
+                    let ty = if prepared.is_untyped(index) { Type::Bytea } else { ty };
+                    values::read_binary(bytes, ty, settings.encoding)
                 }
                 Some(bytes) => {
                     values::read_text(bytes, prepared.text_type(index), &settings.formatting, settings.encoding)
@@ -185,7 +192,7 @@ impl<'a> Connection<'a> {
             StatementOrPortal::Statement => {
                 let prepared = self.session.statement(name)?;
                 self.output.parameter_description(prepared.describe_parameters());
-                (self.session.described(&prepared)?, &Formats::default())
+                (self.session.executor.described(&prepared)?, &Formats::default())
             }
         };
         match described.columns() {
@@ -197,17 +204,10 @@ impl<'a> Connection<'a> {
 
     #[inline]
     async fn end_round_trip(&mut self) -> Result<()> {
-        self.output.set_encoding(self.session.settings().encoding);
-        self.session.report_changed_settings(|name, value| self.output.parameter_status(name, value));
-        self.push_notifications();
-        self.output.ready_for_query(self.session.become_idle());
+        self.session.end_round_trip(self.output);
         self.round_trip = RoundTrip::Ready;
         self.interrupt.reset();
         self.flush().await
-    }
-
-    fn push_notifications(&mut self) {
-        self.session.take_notifications().iter().for_each(|notification| self.output.notification(notification));
     }
 
     /// A client that does not read counts as idle.
@@ -224,10 +224,10 @@ impl<'a> Connection<'a> {
             let (session, input) = (&mut *self.session, &mut *input);
             let arrival = poll_fn(move |cx| match input.poll_fill(cx) {
                 Poll::Ready(filled) => Poll::Ready(filled.map(|()| true)),
-                Poll::Pending => session.poll_attention(cx).map(|()| Ok(false)),
+                Poll::Pending => session.executor.poll_attention(cx).map(|()| Ok(false)),
             });
             let has_input = within(deadline, arrival).await?;
-            self.session.check_alive()?;
+            self.session.executor.check_alive()?;
             if has_input {
                 // A cancel that found nothing running is not meant for the next statement.
                 if self.round_trip == RoundTrip::Ready {
@@ -236,7 +236,7 @@ impl<'a> Connection<'a> {
                 return Ok(());
             }
             if self.round_trip == RoundTrip::Ready {
-                self.push_notifications();
+                self.session.push_notifications(self.output);
                 within(deadline, self.output.flush_despite_cancel()).await?;
             }
         }

@@ -16,10 +16,13 @@ use pgwire::messages::startup::{
 };
 use pgwire::messages::{DecodeContext, PgWireFrontendMessage};
 
+use super::cancel::CancelKeys;
 use super::input::SocketInput;
 use super::output::SocketOutput;
 use super::request::violation;
-use crate::executor::{Client, Executor, Instance};
+use super::session::ClientSession;
+use super::startup;
+use crate::executor::{Executor, ExecutorOptions, Instance};
 use crate::memory::MemoryAccount;
 use crate::net::Tls;
 use crate::scram::{self, LoginAttempt};
@@ -41,6 +44,7 @@ pub struct Login<'a> {
     input: &'a mut SocketInput,
     output: &'a mut SocketOutput,
     instance: &'a Arc<Instance>,
+    cancel_keys: &'a CancelKeys,
     transport: Transport<'a>,
     context: DecodeContext,
 }
@@ -51,11 +55,12 @@ impl<'a> Login<'a> {
         input: &'a mut SocketInput,
         output: &'a mut SocketOutput,
         instance: &'a Arc<Instance>,
+        cancel_keys: &'a CancelKeys,
         transport: Transport<'a>,
     ) -> Self {
         let mut context = DecodeContext::default();
         context.awaiting_frontend_ssl = false;
-        Login { input, output, instance, transport, context }
+        Login { input, output, instance, cancel_keys, transport, context }
     }
 
     /// Returns no session for a connection that only came to cancel another's statement.
@@ -64,7 +69,7 @@ impl<'a> Login<'a> {
         address: SocketAddr,
         interrupt: Interrupt,
         memory: MemoryAccount,
-    ) -> Result<Option<Executor>> {
+    ) -> Result<Option<ClientSession>> {
         let Some(startup) = self.startup().await? else { return Ok(None) };
         if matches!(self.transport, Transport::Forbidden) {
             return Err(Error::new(Kind::InvalidAuthorizationSpecification, "clients beyond loopback must use TLS")
@@ -80,17 +85,20 @@ impl<'a> Login<'a> {
             return Err(Error::new(Kind::InvalidCatalogName, format!("database \"{database}\" does not exist"))
                 .with_hint(format!("pgaq has one database. Connect to \"{DATABASE}\".")));
         }
-        let session = Executor::open(self.instance, Client { access, address, parameters, interrupt, memory })?;
-        let (pid, secret) = session.cancel_key();
-        self.output.send(&BackendKeyData::new(pid, SecretKey::I32(secret)))?;
-        Ok(Some(session))
+        let settings = startup::settings(parameters)?;
+        let options = ExecutorOptions { access, client_address: Some(address), settings, interrupt, memory };
+        let executor = Executor::open(self.instance, options)?;
+        let key = self.cancel_keys.issue(executor.pid());
+        self.output.send(&BackendKeyData::new(executor.pid(), SecretKey::I32(key.secret)))?;
+        Ok(Some(ClientSession::new(executor, key, self.instance.limits().message_bytes)))
     }
 
     async fn startup(&mut self) -> Result<Option<Startup>> {
         match self.receive().await? {
             PgWireFrontendMessage::CancelRequest(request) => {
-                if let Some(secret) = request.secret_key.as_i32() {
-                    self.instance.cancel(request.pid, secret);
+                // As in PostgreSQL, the client is not told whether the key was right.
+                if request.secret_key.as_i32().is_some_and(|secret| self.cancel_keys.is_valid(request.pid, secret)) {
+                    self.instance.cancel(request.pid);
                 }
                 Ok(None)
             }

@@ -1,19 +1,22 @@
-//! The PostgreSQL protocol, from an accepted socket to a session and back.
+//! The PostgreSQL protocol, from an accepted socket to an executor and back.
 //!
 //! One task serves a connection. It takes all the messages that a read brought, gathers the replies in a buffer, and
-//! writes that once, at ReadyForQuery. No future of a session's is ever dropped to stop it: cancel, timeout, shutdown
+//! writes that once, at ReadyForQuery. A statement's future is never dropped to stop it: cancel, timeout, shutdown
 //! and a lost client all fire the connection's `Interrupt`, and the work unwinds by itself.
 //!
 //! pgwire supplies the messages of login and SCRAM. Its own loop is not used, since it cannot push to an idle client,
 //! misses a disconnect while a call waits, and writes several times a round trip.
 
+mod cancel;
 mod connection;
 mod input;
 mod login;
 mod output;
 mod pending_logins;
 mod request;
+mod session;
 mod socket;
+mod startup;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -29,13 +32,15 @@ use pgaq_values::{Error, Kind, Result};
 use tokio::net::TcpStream;
 use tokio_util::sync::CancellationToken;
 
-use crate::executor::{Executor, Instance};
+use crate::executor::Instance;
 use crate::net::Tls;
+pub use cancel::CancelKeys;
 use connection::Connection;
 use input::SocketInput;
 use login::{Login, Transport};
 use output::SocketOutput;
 pub use pending_logins::{LoginPermit, PendingLogins};
+use session::ClientSession;
 use socket::Negotiated;
 
 pub struct Accepted {
@@ -48,16 +53,13 @@ pub struct Accepted {
 
 /// Serves one connection to its end. The socket closes last, so a client that sees it close knows that its
 /// transaction has been rolled back.
-pub async fn serve(accepted: Accepted, instance: Arc<Instance>, stopping: CancellationToken) {
+pub async fn serve(accepted: Accepted, instance: Arc<Instance>, cancel_keys: CancelKeys, stopping: CancellationToken) {
     let interrupt = Interrupt::default();
-    let Some((session, mut input, mut output)) = Box::pin(admit(accepted, &instance, &stopping, &interrupt)).await
+    let Some((session, mut input, mut output)) =
+        Box::pin(admit(accepted, &instance, &cancel_keys, &stopping, &interrupt)).await
     else {
         return;
     };
-    // The server may have signalled its sessions just before this one was listed.
-    if stopping.is_cancelled() {
-        interrupt.fire(Interruption::ShuttingDown);
-    }
     run_session(session, &mut input, &mut output, &interrupt).await;
 }
 
@@ -65,9 +67,10 @@ pub async fn serve(accepted: Accepted, instance: Arc<Instance>, stopping: Cancel
 async fn admit(
     accepted: Accepted,
     instance: &Arc<Instance>,
+    cancel_keys: &CancelKeys,
     stopping: &CancellationToken,
     interrupt: &Interrupt,
-) -> Option<(Executor, SocketInput, SocketOutput)> {
+) -> Option<(ClientSession, SocketInput, SocketOutput)> {
     let Accepted { mut socket, address, permit, tls, allow_plaintext } = accepted;
     if let Err(error) = socket::configure(&socket) {
         tracing::debug!(client = %address, %error, "a connection failed before its first message");
@@ -99,11 +102,11 @@ async fn admit(
     };
     let memory = instance.memory();
     let mut input = SocketInput::new(reader, instance.limits().message_bytes, &memory);
-    let mut output = SocketOutput::new(writer, interrupt.clone(), &memory);
+    let mut output = SocketOutput::new(writer, interrupt.clone(), instance.limits().message_bytes, &memory);
     if let Ok(Negotiated::Plain(head)) = &negotiated {
         input.buffer().extend_from_slice(head);
     }
-    let login = Login::new(&mut input, &mut output, instance, transport);
+    let login = Login::new(&mut input, &mut output, instance, cancel_keys, transport);
     let outcome = match negotiated {
         Ok(_) => tokio::select! {
             outcome = login.run(address, interrupt.clone(), memory) => outcome,
@@ -124,14 +127,19 @@ async fn admit(
     None
 }
 
-async fn run_session(mut session: Executor, input: &mut SocketInput, output: &mut SocketOutput, interrupt: &Interrupt) {
-    let (pid, _) = session.cancel_key();
+async fn run_session(
+    mut session: ClientSession,
+    input: &mut SocketInput,
+    output: &mut SocketOutput,
+    interrupt: &Interrupt,
+) {
+    let pid = session.executor.pid();
     tracing::debug!(pid, "a session began");
     let outcome: Result<()> = {
         let serving = AssertUnwindSafe(Connection::new(&mut session, output, interrupt).serve(input)).catch_unwind();
         serving.await.unwrap_or_else(|_| Err(Error::internal("an internal fault ended this connection")))
     };
-    if let Err(error) = session.close().await {
+    if let Err(error) = session.executor.close().await {
         tracing::warn!(pid, %error, "a closing session could not record its rollback");
     }
     let reason = outcome.err().filter(|error| error.kind() != Kind::ConnectionFailure);

@@ -7,17 +7,39 @@ use std::future::poll_fn;
 use bytes::{Buf, BufMut, BytesMut};
 use futures::future::BoxFuture;
 use pgaq_storage::{Interrupt, Interruption};
-use pgaq_values::{Column, Error, Formatting, Notice, Result, Rows, Type, Value};
+use pgaq_values::{Column, Error, Formatting, Kind, Notice, Result, Rows, Type, Value};
 use pgwire::messages::Message;
 
 use super::socket::WriteHalf;
 use super::values;
 use crate::encoding::ClientEncoding;
-use crate::executor::{CommandTag, Formats, Notification, Reply, RowLayout, TransactionStatus};
+use crate::executor::{Formats, NoticeSink, TransactionStatus};
 use crate::memory::{Charge, MemoryAccount, SMALL_BYTES, weight};
+use crate::notifications::Notification;
 
+/// Replies are sent once this much is buffered, unless they must wait for a commit.
+const SEND_BYTES: usize = 64 << 10;
 /// A buffer that grew past this is given back once it is sent.
 const KEPT_BUFFER_BYTES: usize = 256 << 10;
+
+/// How the values of a result are to be written.
+pub struct RowLayout<'a> {
+    pub columns: &'a [Column],
+    pub formats: &'a Formats,
+    pub formatting: &'a Formatting,
+}
+
+/// How a statement ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommandTag {
+    /// There was no statement, or only a piece of a block.
+    Empty,
+    /// It reached the row limit of its Execute.
+    Suspended,
+    Plain(&'static str),
+    /// A command and its number of rows.
+    Counted(&'static str, usize),
+}
 
 /// The messages that have no body.
 #[derive(Clone, Copy)]
@@ -36,6 +58,8 @@ pub struct SocketOutput {
     socket: WriteHalf,
     buffer: BytesMut,
     charge: Charge,
+    /// The most that may wait in the buffer for a commit.
+    max_held_bytes: usize,
     /// How much of the buffer an interrupted flush had set out to send. It may begin in mid-message.
     promised_bytes: usize,
     /// What has been sent since the client's latest request.
@@ -46,11 +70,12 @@ pub struct SocketOutput {
 }
 
 impl SocketOutput {
-    pub fn new(socket: WriteHalf, interrupt: Interrupt, memory: &MemoryAccount) -> SocketOutput {
+    pub fn new(socket: WriteHalf, interrupt: Interrupt, max_held_bytes: usize, memory: &MemoryAccount) -> SocketOutput {
         SocketOutput {
             socket,
             buffer: BytesMut::new(),
             charge: memory.nothing(),
+            max_held_bytes,
             promised_bytes: 0,
             unanswered_bytes: 0,
             is_delivery_timed: false,
@@ -196,6 +221,87 @@ impl SocketOutput {
         });
     }
 
+    pub fn set_encoding(&mut self, encoding: ClientEncoding) {
+        self.encoding = encoding;
+    }
+
+    pub fn columns(&mut self, columns: &[Column], formats: &Formats) {
+        self.message(b'T', |output| {
+            output.buffer.put_u16(columns.len() as u16);
+            for (index, column) in columns.iter().enumerate() {
+                output.string(&column.name);
+                // No source table or column, or else JDBC and ODBC go and look them up.
+                output.buffer.put_slice(&[0; 6]);
+                output.buffer.put_u32(column.ty.oid());
+                output.buffer.put_i16(column.typlen);
+                output.buffer.put_i32(-1);
+                output.buffer.put_i16(formats.is_binary(index).into());
+            }
+        });
+    }
+
+    /// Fails if `rows` would, or if there is no memory for them. A dequeue asks before it is past undoing.
+    pub fn reserve(&mut self, values: &[Value], layout: &RowLayout<'_>) -> Result<()> {
+        // Bytes take twice their size as text.
+        self.charge.cover(self.buffer.len() + 2 * weight(values))?;
+        if self.encoding.passes_through() {
+            return Ok(());
+        }
+        let mut scratch = BytesMut::new();
+        values.iter().zip((0..layout.columns.len()).cycle()).try_for_each(|(value, index)| {
+            scratch.clear();
+            write_value(value, index, layout, self.encoding, &mut scratch)
+        })
+    }
+
+    pub fn rows(&mut self, rows: &Rows, columns: &[Column], formats: &Formats, formatting: &Formatting) -> Result<()> {
+        let start = self.buffer.len();
+        let (encoding, layout) = (self.encoding, RowLayout { columns, formats, formatting });
+        let written = rows.iter().try_for_each(|row| {
+            self.message(b'D', |output| {
+                output.buffer.put_u16(row.len() as u16);
+                let mut values = row.iter().enumerate();
+                values.try_for_each(|(index, value)| write_value(value, index, &layout, encoding, &mut output.buffer))
+            })
+        });
+        written.inspect_err(|_| self.buffer.truncate(start))
+    }
+
+    pub fn copy_begin(&mut self, columns: usize) {
+        self.message(b'H', |output| {
+            output.buffer.put_u8(0);
+            output.buffer.put_u16(columns as u16);
+            output.buffer.put_bytes(0, 2 * columns);
+        });
+    }
+
+    pub fn copy_line(&mut self, line: &str) -> Result<()> {
+        let line = self.encoding.encode(line)?;
+        self.message(b'd', |output| output.buffer.put_slice(&line));
+        Ok(())
+    }
+
+    pub fn copy_end(&mut self) {
+        self.empty_message(EmptyMessage::CopyDone);
+    }
+
+    pub fn complete(&mut self, tag: CommandTag) {
+        match tag {
+            CommandTag::Empty => self.empty_message(EmptyMessage::EmptyQuery),
+            CommandTag::Suspended => self.empty_message(EmptyMessage::PortalSuspended),
+            CommandTag::Plain(command) => self.message(b'C', |output| {
+                output.buffer.put_slice(command.as_bytes());
+                output.buffer.put_u8(0);
+            }),
+            CommandTag::Counted(command, rows) => self.message(b'C', |output| {
+                output.buffer.put_slice(command.as_bytes());
+                output.buffer.put_u8(b' ');
+                output.buffer.put_slice(rows.format_into(&mut NumBuffer::new()).as_bytes());
+                output.buffer.put_u8(0);
+            }),
+        }
+    }
+
     fn report(&mut self, severity: &str, error: &Error) {
         let position = error.position().map(|position| position.to_string());
         let details =
@@ -233,100 +339,33 @@ impl SocketOutput {
     }
 }
 
-impl Reply for SocketOutput {
-    fn set_encoding(&mut self, encoding: ClientEncoding) {
-        self.encoding = encoding;
-    }
-
+impl NoticeSink for SocketOutput {
     fn notice(&mut self, notice: &Notice) {
         self.response(b'N', notice.severity, notice.kind.sqlstate(), &notice.message, &[]);
     }
 
-    fn columns(&mut self, columns: &[Column], formats: &Formats) {
-        self.message(b'T', |output| {
-            output.buffer.put_u16(columns.len() as u16);
-            for (index, column) in columns.iter().enumerate() {
-                output.string(&column.name);
-                // No source table or column, or else JDBC and ODBC go and look them up.
-                output.buffer.put_slice(&[0; 6]);
-                output.buffer.put_u32(column.ty.oid());
-                output.buffer.put_i16(column.typlen);
-                output.buffer.put_i32(-1);
-                output.buffer.put_i16(formats.is_binary(index).into());
-            }
-        });
+    fn has_buffered(&self) -> bool {
+        !self.buffer.is_empty()
     }
 
-    fn reserve(&mut self, values: &[Value], layout: &RowLayout<'_>) -> Result<()> {
-        // Bytes take twice their size as text.
-        self.charge.cover(self.buffer.len() + 2 * weight(values))?;
-        if self.encoding.passes_through() {
-            return Ok(());
-        }
-        let mut scratch = BytesMut::new();
-        values.iter().zip((0..layout.columns.len()).cycle()).try_for_each(|(value, index)| {
-            scratch.clear();
-            write_value(value, index, layout, self.encoding, &mut scratch)
-        })
-    }
-
-    fn hold_buffered(&mut self) -> Result<()> {
-        self.charge.cover(self.buffer.len())
-    }
-
-    fn rows(&mut self, rows: &Rows, columns: &[Column], formats: &Formats, formatting: &Formatting) -> Result<()> {
-        let start = self.buffer.len();
-        let (encoding, layout) = (self.encoding, RowLayout { columns, formats, formatting });
-        let written = rows.iter().try_for_each(|row| {
-            self.message(b'D', |output| {
-                output.buffer.put_u16(row.len() as u16);
-                let mut values = row.iter().enumerate();
-                values.try_for_each(|(index, value)| write_value(value, index, &layout, encoding, &mut output.buffer))
-            })
-        });
-        written.inspect_err(|_| self.buffer.truncate(start))
-    }
-
-    fn copy_begin(&mut self, columns: usize) {
-        self.message(b'H', |output| {
-            output.buffer.put_u8(0);
-            output.buffer.put_u16(columns as u16);
-            output.buffer.put_bytes(0, 2 * columns);
-        });
-    }
-
-    fn copy_line(&mut self, line: &str) -> Result<()> {
-        let line = self.encoding.encode(line)?;
-        self.message(b'd', |output| output.buffer.put_slice(&line));
-        Ok(())
-    }
-
-    fn copy_end(&mut self) {
-        self.empty_message(EmptyMessage::CopyDone);
-    }
-
-    fn complete(&mut self, tag: CommandTag) {
-        match tag {
-            CommandTag::Empty => self.empty_message(EmptyMessage::EmptyQuery),
-            CommandTag::Suspended => self.empty_message(EmptyMessage::PortalSuspended),
-            CommandTag::Plain(command) => self.message(b'C', |output| {
-                output.buffer.put_slice(command.as_bytes());
-                output.buffer.put_u8(0);
-            }),
-            CommandTag::Counted(command, rows) => self.message(b'C', |output| {
-                output.buffer.put_slice(command.as_bytes());
-                output.buffer.put_u8(b' ');
-                output.buffer.put_slice(rows.format_into(&mut NumBuffer::new()).as_bytes());
-                output.buffer.put_u8(0);
-            }),
+    #[inline]
+    fn must_deliver(&mut self, is_provisional: bool) -> Result<bool> {
+        let (buffered, limit) = (self.buffer.len(), self.max_held_bytes);
+        if buffered < SEND_BYTES {
+            Ok(false)
+        } else if !is_provisional {
+            Ok(true)
+        } else if buffered <= limit {
+            self.charge.cover(buffered).map(|()| false)
+        } else {
+            let message =
+                format!("the results that wait for this implicit transaction's commit are over {limit} bytes");
+            Err(Error::new(Kind::ProgramLimitExceeded, message)
+                .with_hint("Use BEGIN and COMMIT, so that they can be sent."))
         }
     }
 
-    fn buffered_bytes(&self) -> usize {
-        self.buffer.len()
-    }
-
-    fn send_buffered(&mut self) -> BoxFuture<'_, Result<()>> {
+    fn deliver(&mut self) -> BoxFuture<'_, Result<()>> {
         Box::pin(self.flush())
     }
 }

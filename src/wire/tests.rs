@@ -29,7 +29,7 @@ async fn plaintext_from_beyond_loopback_gets_no_challenge() {
         let (socket, address) = (listener.accept().await.unwrap().0, "192.0.2.1:1".parse().unwrap());
         let permit = PendingLogins::new(1).admit().await;
         let accepted = Accepted { socket, address, permit, tls: Some(tls.clone()), allow_plaintext };
-        serve(accepted, instance.clone(), CancellationToken::new()).await;
+        serve(accepted, instance.clone(), CancelKeys::default(), CancellationToken::new()).await;
         let mut answer = Vec::new();
         client.read_to_end(&mut answer).await.unwrap();
         let answer = String::from_utf8_lossy_owned(answer);
@@ -52,7 +52,7 @@ async fn a_vanished_client_is_timed_out_but_a_slow_reader_is_not() {
     assert!(options.keepalive().unwrap());
 
     let memory = MemoryAccount::new(&MemoryBudget::new(1 << 30, std::time::Duration::MAX));
-    let mut output = SocketOutput::new(socket::split(socket).1, Interrupt::default(), &memory);
+    let mut output = SocketOutput::new(socket::split(socket).1, Interrupt::default(), usize::MAX, &memory);
     for (is_requested, is_timed) in [(true, true), (false, false), (true, true)] {
         if is_requested {
             output.note_request();

@@ -163,5 +163,5 @@ async fn act(
 ) -> Result<Value, HttpError> {
     let rows = sql::run(caller, call, arguments).await?;
     tracing::info!(role = caller.access.name(), client = %caller.peer.address, queue = %queue.name, action, "the console acted");
-    Ok(rows.into_iter().flatten().next().unwrap_or_default())
+    Ok(rows.into_values().into_iter().next().unwrap_or_default())
 }

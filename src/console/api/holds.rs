@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::Path;
 use pgaq_storage::HoldInfo;
-use pgaq_values::Value;
+use pgaq_values::{Rows, Value};
 use serde_json::json;
 
 use super::{epoch_ms, readable_queue, sql};
@@ -21,7 +21,7 @@ pub async fn list(caller: HttpCaller, Path(queue): Path<String>) -> Result<Json<
     holds.sort_by_key(|hold| (hold.since, hold.id));
     let pids: Vec<_> = holds.iter().filter_map(|hold| hold.pid).map(Value::Int4).collect();
     let sessions =
-        if pids.is_empty() { Vec::new() } else { sql::run(&caller, HOLDERS, vec![Value::Array(pids)]).await? };
+        if pids.is_empty() { Rows::default() } else { sql::run(&caller, HOLDERS, vec![Value::Array(pids)]).await? };
     let row = |hold: &HoldInfo| {
         let session = sessions.iter().find(|session| session[0] == Value::from(hold.pid));
         let column = |index: usize| session.and_then(|session| session[index].as_str());

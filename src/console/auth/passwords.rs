@@ -13,6 +13,7 @@ use super::VerifiedRole;
 use crate::console::HttpError;
 use crate::console::http::Peer;
 use crate::executor::Instance;
+use crate::scram::LoginAttempt;
 
 const REMEMBERED: usize = 1024;
 
@@ -52,7 +53,7 @@ impl Passwords {
             let _turn = turn;
             // Taken first, so that a password that changes meanwhile leaves the result stale.
             let verified = VerifiedRole::of(instance.engine(), &role);
-            instance.check_password(&role, &password).and(verified)
+            LoginAttempt::new(instance.engine(), &role).check_password(&password).and(verified)
         };
         let Ok(Some(verified)) = tokio::task::spawn_blocking(derive).await else {
             tracing::warn!(client = %peer.address, "an HTTP login failed");

@@ -29,8 +29,8 @@ pub struct NotificationInbox {
 
 impl NotificationInbox {
     pub fn new(limit_bytes: usize, memory: &MemoryAccount) -> NotificationInbox {
-        let backlog = |subject_key| UnsentNotifications::new(subject_key, limit_bytes, memory);
-        NotificationInbox { alerts: backlog("queue"), notifies: backlog("channel") }
+        let unsent = |subject_key| UnsentNotifications::new(subject_key, limit_bytes, memory);
+        NotificationInbox { alerts: unsent("queue"), notifies: unsent("channel") }
     }
 
     pub fn take(&mut self, in_transaction: bool) -> Vec<Notification> {

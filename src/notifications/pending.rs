@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use pgaq_values::{Error, Kind, Result};
 
-use super::alerts::check_channel;
+use super::channel::check_channel;
+use super::router::NotificationRouter;
 use crate::memory::{Charge, MemoryAccount};
 
 /// PostgreSQL's limit.
@@ -14,12 +15,12 @@ const MAX_TOTAL_BYTES: usize = 64 << 20;
 const OVERHEAD_BYTES: usize = 128;
 
 /// A channel and a payload.
-pub type Notify = (Arc<str>, Arc<str>);
+type PendingNotify = (Arc<str>, Arc<str>);
 
 pub struct PendingNotifies {
-    in_order: Vec<Notify>,
+    in_order: Vec<PendingNotify>,
     /// A repeat within one transaction is sent once.
-    seen: BTreeSet<Notify>,
+    seen: BTreeSet<PendingNotify>,
     bytes: usize,
     charge: Charge,
 }
@@ -41,7 +42,7 @@ impl PendingNotifies {
         }
         let notify = (channel.into(), payload.into());
         self.charge.cover(self.bytes + bytes_of(&notify))?;
-        if self.seen.insert(Notify::clone(&notify)) {
+        if self.seen.insert(PendingNotify::clone(&notify)) {
             self.bytes += bytes_of(&notify);
             self.in_order.push(notify);
         }
@@ -52,8 +53,19 @@ impl PendingNotifies {
         self.in_order.len()
     }
 
-    /// Takes out all but the first `kept`.
-    pub fn take_after(&mut self, kept: usize) -> Vec<Notify> {
+    /// Forgets all but the first `kept`, for a rollback.
+    pub fn truncate(&mut self, kept: usize) {
+        self.take_after(kept);
+    }
+
+    /// Sends them all in the name of the session `pid`, for a commit.
+    pub fn send(&mut self, router: &NotificationRouter, pid: i32) {
+        for (channel, payload) in self.take_after(0) {
+            router.notify(pid, &channel, payload);
+        }
+    }
+
+    fn take_after(&mut self, kept: usize) -> Vec<PendingNotify> {
         if kept >= self.in_order.len() {
             return Vec::new();
         }
@@ -68,6 +80,6 @@ impl PendingNotifies {
     }
 }
 
-fn bytes_of((channel, payload): &Notify) -> usize {
+fn bytes_of((channel, payload): &PendingNotify) -> usize {
     channel.len() + payload.len() + OVERHEAD_BYTES
 }

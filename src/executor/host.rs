@@ -1,4 +1,4 @@
-//! The session as a running block sees it.
+//! The executor as a running block sees it.
 
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -8,48 +8,52 @@ use std::time::Duration;
 use pgaq_storage::{Interrupt, Savepoint, Timestamp};
 use pgaq_values::{Column, Error, Formatting, Kind, Notice, Result, Rows, Type, Value};
 
-use super::refuse_stored;
-use crate::executor::portal::Portal;
-use crate::executor::prepared::{PreparedStatement, StatementAction};
-use crate::executor::{Executor, Formats, Reply};
+use super::Executor;
+use super::blocks::refuse_stored;
+use super::notices::NoticeSink;
+use super::portal::{Formats, Portal};
+use super::prepared::{PreparedStatement, StatementAction};
+use super::rows::CallHooks;
 use crate::packages::{Invocation, Receiver};
 use crate::plsql::{Host, TransactionControl};
 use crate::sql::{SqlCommand, block};
 
 pub struct BlockHost<'a> {
-    session: &'a mut Executor,
-    reply: &'a mut dyn Reply,
+    executor: &'a mut Executor,
+    sink: &'a mut dyn NoticeSink,
     /// The transaction's latest savepoints, which this block made.
     savepoints: Vec<String>,
 }
 
 impl<'a> BlockHost<'a> {
-    pub fn new(session: &'a mut Executor, reply: &'a mut dyn Reply) -> Self {
-        BlockHost { session, reply, savepoints: Vec::new() }
+    pub fn new(executor: &'a mut Executor, sink: &'a mut dyn NoticeSink) -> Self {
+        BlockHost { executor, sink, savepoints: Vec::new() }
     }
 
     fn has_output_to_send(&self) -> bool {
-        self.reply.buffered_bytes() > 0 && !self.session.is_holding_replies()
+        self.sink.has_buffered() && !self.executor.transaction.has_provisional_answers()
     }
 
     /// Releases the block's own savepoints from this one on.
     pub fn release_from(&mut self, index: usize) -> Result<()> {
-        self.savepoints.drain(index..).rev().try_for_each(|name| self.session.release(&name))
+        self.savepoints.drain(index..).rev().try_for_each(|name| self.executor.transaction.release(&name))
     }
 
     async fn pass_on_notices(&mut self) -> Result<()> {
-        if self.session.notices.is_empty() {
+        if self.executor.notices.is_empty() {
             return Ok(());
         }
-        self.session.make_room(self.reply).await?;
-        self.session.send_notices(self.reply);
+        if self.sink.must_deliver(self.executor.transaction.has_provisional_answers())? {
+            self.sink.deliver().await?;
+        }
+        self.executor.drain_notices(self.sink);
         Ok(())
     }
 
     /// Makes a statement's portal. A NULL leaves its parameter's type open.
     async fn portal(&mut self, sql: &str, mut parameters: Vec<Value>) -> Result<Portal> {
         let types: Vec<Type> = parameters.iter().map(Value::ty).collect();
-        let prepared = match self.session.prepare(sql, 0, &types) {
+        let prepared = match self.executor.preparer().prepare(sql, 0, &types) {
             Err(error) if error.kind() == Kind::UndefinedFunction && types.contains(&Type::Text) => {
                 self.prepare_converting_texts(sql, &mut parameters)?
             }
@@ -64,14 +68,14 @@ impl<'a> BlockHost<'a> {
             return Err(Error::new(Kind::UndefinedParameter, message).with_ora(1008));
         }
         let mut portal = Portal::new(prepared, parameters, Formats::default());
-        self.session.resolve(&mut portal).await?;
+        self.executor.resolve(&mut portal).await?;
         Ok(portal)
     }
 
     /// As in Oracle, a text that meets a number, a date or RAW becomes one.
     fn prepare_converting_texts(&mut self, sql: &str, parameters: &mut [Value]) -> Result<Arc<PreparedStatement>> {
         let open = |value: &Value| if value.ty() == Type::Text { Type::Unknown } else { value.ty() };
-        let prepared = self.session.prepare(sql, 0, &parameters.iter().map(open).collect::<Vec<_>>())?;
+        let prepared = self.executor.preparer().prepare(sql, 0, &parameters.iter().map(open).collect::<Vec<_>>())?;
         for (value, &ty) in parameters.iter_mut().zip(prepared.parameters()) {
             if let Value::Text(text) = value {
                 let prefix = if ty == Type::Bytea { "\\x" } else { "" };
@@ -92,7 +96,7 @@ impl<'a> BlockHost<'a> {
             | SqlCommand::PrepareTransaction(_)
             | SqlCommand::FinishPrepared { .. }
             | SqlCommand::DiscardAll => Err(not_in_block()),
-            _ => self.session.run_command(command, false).await.map(drop),
+            _ => self.executor.run_command(command, false).await.map(drop),
         }
     }
 }
@@ -102,42 +106,46 @@ fn not_in_block() -> Error {
 }
 
 /// Runs `work`, and sends the output so far if it has to wait, as for a message.
-async fn sending_if_idle<T>(reply: &mut dyn Reply, has_output: bool, mut work: Pin<&mut impl Future<Output = T>>) -> T {
+async fn delivering_if_idle<T>(
+    sink: &mut dyn NoticeSink,
+    has_output: bool,
+    mut work: Pin<&mut impl Future<Output = T>>,
+) -> T {
     if !has_output {
         return work.await;
     }
     if let Poll::Ready(outcome) = futures::poll!(work.as_mut()) {
         return outcome;
     }
-    // A failed send shows as the connection's interrupt, which ends the block.
-    tokio::join!(work, reply.send_buffered()).0
+    // A failed send shows as the executor's interrupt, which ends the block.
+    tokio::join!(work, sink.deliver()).0
 }
 
 impl Host for BlockHost<'_> {
     type Cursor = Portal;
 
     fn formatting(&self) -> Formatting {
-        self.session.settings().formatting
+        self.executor.settings().formatting
     }
 
     fn user(&self) -> &str {
-        &self.session.backend.user
+        &self.executor.backend.user
     }
 
     fn now(&self) -> i64 {
-        self.session.now().0
+        self.executor.transaction.now().0
     }
 
     fn interrupt(&self) -> &Interrupt {
-        &self.session.backend.interrupt
+        &self.executor.backend.interrupt
     }
 
     fn storage(&mut self) -> &mut pgaq_storage::Session {
-        &mut self.session.engine
+        &mut self.executor.transaction.work
     }
 
     fn is_read_only(&self) -> bool {
-        self.session.backend.settings.lock().modes().read_only
+        self.executor.backend.settings.lock().modes().read_only
     }
 
     fn classify(&self, text: &str) -> Result<block::Dynamic> {
@@ -152,17 +160,18 @@ impl Host for BlockHost<'_> {
     ) -> Result<Value> {
         let has_output = self.has_output_to_send();
         let result =
-            sending_if_idle(self.reply, has_output, pin!(self.session.invoke(invocation, arguments, receiver))).await?;
-        self.session.send_notices(self.reply);
+            delivering_if_idle(self.sink, has_output, pin!(self.executor.invoke(invocation, arguments, receiver)))
+                .await?;
+        self.executor.drain_notices(self.sink);
         Ok(result)
     }
 
     fn savepoint(&self) -> Savepoint {
-        self.session.engine.savepoint()
+        self.executor.transaction.work.savepoint()
     }
 
     async fn undo(&mut self, savepoint: Savepoint) -> Result<()> {
-        Ok(self.session.engine.rollback_to(savepoint).await?)
+        Ok(self.executor.transaction.work.rollback_to(savepoint).await?)
     }
 
     async fn describe(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Column>> {
@@ -171,12 +180,12 @@ impl Host for BlockHost<'_> {
 
     async fn open(&mut self, sql: &str, parameters: Vec<Value>) -> Result<(Portal, Vec<Column>)> {
         // As in Oracle, each of a block's statements has its own time.
-        self.session.statement_start = self.session.now();
+        self.executor.transaction.note_statement_start();
         let mut portal = self.portal(sql, parameters).await?;
         let prepared = portal.prepared.clone();
         match &prepared.action {
             StatementAction::Call(_) | StatementAction::Query(_) | StatementAction::Show { .. } => {
-                self.session.start(&mut portal)?
+                self.executor.start(&mut portal)?
             }
             StatementAction::Command(command) => {
                 self.run_command(command).await?;
@@ -191,30 +200,34 @@ impl Host for BlockHost<'_> {
     async fn fetch(&mut self, cursor: &mut Portal, limit: usize, receiver: Receiver<'_>) -> Result<Rows> {
         let has_output = self.has_output_to_send();
         let limit = Some(limit).filter(|limit| *limit < usize::MAX);
-        let rows = sending_if_idle(self.reply, has_output, pin!(self.session.next_rows(cursor, limit, Some(receiver))))
-            .await?;
-        self.session.send_notices(self.reply);
+        let rows = delivering_if_idle(
+            self.sink,
+            has_output,
+            pin!(self.executor.next_rows(cursor, limit, CallHooks::of_block(receiver))),
+        )
+        .await?;
+        self.executor.drain_notices(self.sink);
         Ok(rows)
     }
 
     async fn control(&mut self, control: &TransactionControl) -> Result<()> {
         match control {
             TransactionControl::Commit | TransactionControl::Rollback => {
-                self.session.check_alive()?;
-                // Only the client's savepoints outlive the transaction.
+                self.executor.check_alive()?;
+                // Only the savepoints from outside the block outlive the transaction.
                 self.release_from(0)?;
-                self.session.end_within_block(*control == TransactionControl::Commit).await?;
+                self.executor.transaction.end_within_block(*control == TransactionControl::Commit).await?;
             }
             TransactionControl::Savepoint(name) => {
                 // A loop that sets one savepoint again and again moves it.
                 if self.savepoints.last() == Some(name) {
                     self.release_from(self.savepoints.len() - 1)?;
                 }
-                self.session.savepoint(name)?;
+                self.executor.transaction.savepoint(name)?;
                 self.savepoints.push(name.clone());
             }
             TransactionControl::RollbackTo(name) => {
-                self.session.roll_back_to(name).await?;
+                self.executor.transaction.roll_back_to(name).await?;
                 self.savepoints
                     .truncate(self.savepoints.iter().rposition(|own| own == name).map_or(0, |index| index + 1));
             }
@@ -223,21 +236,21 @@ impl Host for BlockHost<'_> {
     }
 
     async fn output(&mut self, line: String) -> Result<()> {
-        if self.session.blocks.sends_output {
-            self.session.notices.push(Notice::new(line));
+        if self.executor.blocks.sends_output {
+            self.executor.notices.push(Notice::new(line));
         }
         self.pass_on_notices().await
     }
 
     fn enable_output(&mut self, is_enabled: bool) {
-        self.session.blocks.sends_output = is_enabled;
+        self.executor.enable_output(is_enabled);
     }
 
     async fn pause(&mut self, duration: Duration) -> Result<()> {
-        let clock = self.session.instance.engine.clock().clone();
+        let clock = self.executor.instance.engine.clock().clone();
         let end = Timestamp(self.now().saturating_add(duration.as_micros().try_into().unwrap_or(i64::MAX)));
         if self.has_output_to_send() {
-            self.reply.send_buffered().await?;
+            self.sink.deliver().await?;
         }
         tokio::task::yield_now().await;
         if duration.is_zero() {
@@ -245,7 +258,7 @@ impl Host for BlockHost<'_> {
         }
         tokio::select! {
             () = clock.sleep_until(end) => Ok(()),
-            why = self.session.backend.interrupt.fired() => Err(why.into()),
+            why = self.executor.backend.interrupt.fired() => Err(why.into()),
         }
     }
 }
