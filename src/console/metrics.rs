@@ -65,9 +65,9 @@ struct Scrape {
 
 pub async fn scrape(Scraper(caller): Scraper) -> Result<impl IntoResponse, HttpError> {
     let engine = caller.engine();
-    let with_stats = queue_stats::take(&caller).await?;
-    let is_large = queue_stats::is_large(&with_stats);
-    let (exception_queues, queues) = with_stats.into_iter().partition(|with_stats| with_stats.queue.exception);
+    let entry = queue_stats::read(&caller).await?;
+    let is_large = queue_stats::is_large(&entry);
+    let (exception_queues, queues) = entry.into_iter().partition(|entry| entry.queue.exception);
     let now = engine.clock().now();
     let scrape = Scrape {
         queues,
@@ -96,7 +96,7 @@ impl Collector for Scrape {
 
 impl Scrape {
     fn consumers(&self) -> impl Iterator<Item = ([(&str, &str); 2], &ConsumerStats)> {
-        let all = self.queues.iter().flat_map(|with_stats| &with_stats.consumers);
+        let all = self.queues.iter().flat_map(|entry| &entry.consumers);
         all.map(|stats| {
             ([("queue", &*stats.queue), ("consumer", stats.consumer.as_deref().unwrap_or_default())], stats)
         })

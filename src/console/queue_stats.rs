@@ -15,16 +15,16 @@ pub struct QueueWithStats {
     pub consumers: Vec<ConsumerStats>,
 }
 
-pub async fn take(caller: &HttpCaller) -> Result<Vec<QueueWithStats>, HttpError> {
+pub async fn read(caller: &HttpCaller) -> Result<Vec<QueueWithStats>, HttpError> {
     let engine = caller.engine();
     let stats = engine.stats(&caller.access, &engine.queues()).await?;
-    let with_stats = |consumers: &[ConsumerStats]| {
+    let entry = |consumers: &[ConsumerStats]| {
         Some(QueueWithStats { queue: engine.queue(&consumers[0].queue)?, consumers: consumers.to_vec() })
     };
-    Ok(stats.chunk_by(|a, b| a.queue == b.queue).filter_map(with_stats).collect())
+    Ok(stats.chunk_by(|a, b| a.queue == b.queue).filter_map(entry).collect())
 }
 
 /// Whether writing it out would hold up the other connections of a serving thread.
 pub fn is_large(queues: &[QueueWithStats]) -> bool {
-    queues.iter().map(|with_stats| with_stats.consumers.len()).sum::<usize>() > MANY_CONSUMERS
+    queues.iter().map(|entry| entry.consumers.len()).sum::<usize>() > MANY_CONSUMERS
 }

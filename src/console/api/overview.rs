@@ -67,13 +67,13 @@ impl MessageCounts {
 }
 
 pub async fn show(caller: HttpCaller, Query(Focus { queue: focus }): Query<Focus>) -> Result<Response, HttpError> {
-    let queues = queue_stats::take(&caller).await?;
-    let focus = queues.iter().find(|with_stats| Some(&*with_stats.queue.name) == focus.as_deref());
+    let queues = queue_stats::read(&caller).await?;
+    let focus = queues.iter().find(|entry| Some(&*entry.queue.name) == focus.as_deref());
     Ok(block_in_place_if(queue_stats::is_large(&queues), || {
         Json(Overview {
             server: server(&caller),
             queues: queues.iter().filter_map(row).collect(),
-            focus: focus.map(|with_stats| details(with_stats, &caller.access)),
+            focus: focus.map(|entry| details(entry, &caller.access)),
         })
         .into_response()
     }))

@@ -25,7 +25,7 @@ pub use logins::Logins;
 pub use passwords::Passwords;
 
 const TOKEN_HEADER: &str = "x-pgaq-token";
-const MAX_NAMESAKE_COOKIES: usize = 8;
+const MAX_COOKIES_OF_ONE_NAME: usize = 8;
 
 /// A role as it was when its password was checked.
 #[derive(Clone)]
@@ -157,7 +157,7 @@ fn login_keys(headers: &HeaderMap) -> impl Iterator<Item = LoginKey> {
         let (key, value) = std::str::from_utf8(cookie).ok()?.trim().split_once('=')?;
         (key == name).then(|| LoginKey::new(value, token, host(headers)))
     };
-    cookies.filter_map(login_key).take(MAX_NAMESAKE_COOKIES)
+    cookies.filter_map(login_key).take(MAX_COOKIES_OF_ONE_NAME)
 }
 
 fn basic_credentials(headers: &HeaderMap) -> Option<(String, String)> {

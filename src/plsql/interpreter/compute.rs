@@ -20,32 +20,32 @@ const BUILT_IN_WORK: usize = 8;
 impl<'a, H: Host> Interpreter<'a, H> {
     pub(super) fn compute(&mut self, host: &H) -> Result<StopReason<'a>> {
         let code = &self.program.code;
-        while self.memory.work < QUANTUM {
-            let (op, memory) = (&code[self.next], &mut self.memory);
+        while self.stack.work < QUANTUM {
+            let (op, stack) = (&code[self.next], &mut self.stack);
             self.next += 1;
-            memory.work += 1;
+            stack.work += 1;
             match op {
-                Instruction::Push(value) => memory.push(value.clone()),
+                Instruction::Push(value) => stack.push(value.clone()),
                 Instruction::Load(slot) => {
-                    let value = memory.variable(*slot).clone();
-                    memory.push(value);
+                    let value = stack.variable(*slot).clone();
+                    stack.push(value);
                 }
-                Instruction::Set(slot) => *memory.variable(*slot) = memory.pop(),
+                Instruction::Set(slot) => *stack.variable(*slot) = stack.pop(),
                 Instruction::Store(place) => {
-                    let (value, subscripts) = (memory.pop(), memory.pop_subscripts([&**place]));
-                    memory.store(place, &subscripts, value)?;
+                    let (value, subscripts) = (stack.pop(), stack.pop_subscripts([&**place]));
+                    stack.store(place, &subscripts, value)?;
                 }
                 Instruction::Binary(operator) => {
-                    let (right, mut left) = (memory.pop(), memory.pop());
-                    operator.apply(&mut left, &right, &memory.formatting)?;
-                    memory.push(left);
+                    let (right, mut left) = (stack.pop(), stack.pop());
+                    operator.apply(&mut left, &right, &stack.formatting)?;
+                    stack.push(left);
                 }
                 Instruction::Jump(target) => self.next = *target,
-                Instruction::JumpUnless(target) if memory.pop().to_truth()? != Some(true) => self.next = *target,
+                Instruction::JumpUnless(target) if stack.pop().to_truth()? != Some(true) => self.next = *target,
                 Instruction::JumpUnless(_) => {}
                 Instruction::NextInRange { counter, body } => {
-                    let address = memory.address(*counter);
-                    if let [Datum::Integer(count), Datum::Integer(last), ..] = &mut memory.stack[address..]
+                    let address = stack.address(*counter);
+                    if let [Datum::Integer(count), Datum::Integer(last), ..] = &mut stack.values[address..]
                         && count != last
                     {
                         *count += (*last - *count).signum();
@@ -67,15 +67,15 @@ impl<'a, H: Host> Interpreter<'a, H> {
 
     /// Calls, cursors, and the less frequent jumps.
     fn control(&mut self, op: &Instruction, host: &H) -> Result<()> {
-        let memory = &mut self.memory;
+        let stack = &mut self.stack;
         match op {
             Instruction::JumpIfKept(deciding, target) => {
-                if memory.stack.last().unwrap_or(&Datum::Null).to_truth()? == Some(*deciding) {
+                if stack.values.last().unwrap_or(&Datum::Null).to_truth()? == Some(*deciding) {
                     self.next = *target;
                 }
             }
             Instruction::JumpIfValue(target) => {
-                if memory.stack.pop_if(|top| top.is_null()).is_none() {
+                if stack.values.pop_if(|top| top.is_null()).is_none() {
                     self.next = *target;
                 }
             }
@@ -86,15 +86,15 @@ impl<'a, H: Host> Interpreter<'a, H> {
             }
             Instruction::Call { routine, given } => self.call(*routine, given)?,
             Instruction::Return(count) => {
-                let (base, results) = (self.leave_frame(), self.memory.stack.len() - count);
-                self.memory.stack.drain(base..results);
+                let (base, results) = (self.leave_frame(), self.stack.values.len() - count);
+                self.stack.values.drain(base..results);
             }
             Instruction::Receive { places, keeps_result } => {
-                let values = memory.pop_many(places.len());
-                let result = keeps_result.then(|| memory.pop());
-                let subscripts = memory.pop_subscripts(places);
-                memory.store_all(places, &subscripts, values.into_iter().map(Ok))?;
-                memory.stack.extend(result);
+                let values = stack.pop_many(places.len());
+                let result = keeps_result.then(|| stack.pop());
+                let subscripts = stack.pop_subscripts(places);
+                stack.store_all(places, &subscripts, values.into_iter().map(Ok))?;
+                stack.values.extend(result);
             }
             Instruction::Fail(error) => return Err(error.clone()),
             Instruction::LeaveHandlers(kept) => {
@@ -102,18 +102,18 @@ impl<'a, H: Host> Interpreter<'a, H> {
             }
             Instruction::Builtin(builtin, count) => self.built_in(builtin, *count, host)?,
             Instruction::Cursor(slot, attribute) => {
-                let value = match (self.cursors.get(&memory.address(*slot)), attribute) {
+                let value = match (self.cursors.get(&stack.address(*slot)), attribute) {
                     (cursor, CursorAttribute::IsOpen) => Datum::Bool(cursor.is_some()),
                     (Some(cursor), CursorAttribute::Found) => cursor.found.into(),
                     (Some(cursor), CursorAttribute::RowCount) => cursor.row_count.into(),
                     (None, _) => return Err(INVALID_CURSOR.error()),
                 };
-                memory.push(value);
+                stack.push(value);
             }
-            Instruction::RowCount => memory.push(self.row_count.map_or(Datum::Null, Datum::from)),
+            Instruction::RowCount => stack.push(self.row_count.map_or(Datum::Null, Datum::from)),
             Instruction::CountOneRow => self.row_count = Some(1),
             Instruction::Close(slot, must_be_open) => {
-                if self.cursors.remove(&memory.address(*slot)).is_none() && *must_be_open {
+                if self.cursors.remove(&stack.address(*slot)).is_none() && *must_be_open {
                     return Err(INVALID_CURSOR.error());
                 }
             }
@@ -124,55 +124,55 @@ impl<'a, H: Host> Interpreter<'a, H> {
 
     /// The instructions on values alone.
     fn evaluate(&mut self, op: &Instruction) -> Result<()> {
-        let memory = &mut self.memory;
-        let formatting = &{ memory.formatting };
+        let stack = &mut self.stack;
+        let formatting = &{ stack.formatting };
         match op {
-            Instruction::Pop => drop(memory.pop()),
-            Instruction::Locate(slot) => memory.push(memory.address(*slot).into()),
-            Instruction::Read { slot, path, method } => memory.read(*slot, path, *method)?,
+            Instruction::Pop => drop(stack.pop()),
+            Instruction::Locate(slot) => stack.push(stack.address(*slot).into()),
+            Instruction::Read { slot, path, method } => stack.read(*slot, path, *method)?,
             Instruction::Append(place, max) => self.append(place, *max)?,
             Instruction::Modify(place, method, count) => {
-                let (arguments, subscripts) = (memory.pop_many(*count), memory.pop_subscripts([&**place]));
-                memory.update_collection(place, &subscripts, |items| items.modify(*method, &arguments, formatting))?;
+                let (arguments, subscripts) = (stack.pop_many(*count), stack.pop_subscripts([&**place]));
+                stack.update_collection(place, &subscripts, |items| items.modify(*method, &arguments, formatting))?;
             }
             Instruction::Change(place, procedure, count) => {
-                let (values, subscripts) = (&memory.pop_many(*count), memory.pop_subscripts([&**place]));
-                memory.update(place, &subscripts, |target, declared| {
+                let (values, subscripts) = (&stack.pop_many(*count), stack.pop_subscripts([&**place]));
+                stack.update(place, &subscripts, |target, declared| {
                     (procedure.body)(target, &ProcedureArguments { ty: declared.ty, values, formatting })
                 })?;
                 // It may have copied all that it changed, or moved it.
-                let weight = memory.variable(place.slot).weight();
-                memory.charge(weight);
+                let weight = stack.variable(place.slot).weight();
+                stack.charge(weight);
             }
             Instruction::Convert(ty) => {
-                let converted = ty.convert(memory.pop(), formatting)?;
-                memory.push(converted);
+                let converted = ty.convert(stack.pop(), formatting)?;
+                stack.push(converted);
             }
-            Instruction::Cast(ty) => memory.reduce(1, |top, _| cast_as_sql(&top[0], *ty, formatting))?,
-            Instruction::Negate => memory.reduce(1, |top, _| negate(&top[0], formatting))?,
-            Instruction::Not => memory.reduce(1, |top, _| Ok(top[0].to_truth()?.map(|truth| !truth).into()))?,
-            Instruction::IsNull => memory.reduce(1, |top, _| Ok(Datum::Bool(top[0].is_null())))?,
-            Instruction::Unpad => memory.stack.iter_mut().rev().take(2).for_each(unpad),
-            Instruction::Same => memory.reduce(2, |top, _| match (top[0].is_null(), top[1].is_null()) {
+            Instruction::Cast(ty) => stack.reduce(1, |top, _| cast_as_sql(&top[0], *ty, formatting))?,
+            Instruction::Negate => stack.reduce(1, |top, _| negate(&top[0], formatting))?,
+            Instruction::Not => stack.reduce(1, |top, _| Ok(top[0].to_truth()?.map(|truth| !truth).into()))?,
+            Instruction::IsNull => stack.reduce(1, |top, _| Ok(Datum::Bool(top[0].is_null())))?,
+            Instruction::Unpad => stack.values.iter_mut().rev().take(2).for_each(unpad),
+            Instruction::Same => stack.reduce(2, |top, _| match (top[0].is_null(), top[1].is_null()) {
                 (false, false) => Ok(Datum::Bool(compare(&top[0], &top[1], formatting)?.is_eq())),
                 (left, right) => Ok(Datum::Bool(left && right)),
             })?,
-            Instruction::Logic(deciding) => memory.reduce(2, |top, _| {
+            Instruction::Logic(deciding) => stack.reduce(2, |top, _| {
                 let (left, right) = (top[0].to_truth()?, top[1].to_truth()?);
                 Ok(if right == Some(*deciding) { right } else { left.and(right) }.into())
             })?,
             Instruction::Like { has_escape } => {
-                memory.work += QUANTUM;
-                memory.reduce(2 + usize::from(*has_escape), |top, _| matches_pattern(top, formatting))?;
+                stack.work += QUANTUM;
+                stack.reduce(2 + usize::from(*has_escape), |top, _| matches_pattern(top, formatting))?;
             }
             Instruction::NewRecord(ty, given) => {
-                memory.reduce(given.len(), |top, _| new_record(ty, given, top, formatting))?
+                stack.reduce(given.len(), |top, _| new_record(ty, given, top, formatting))?
             }
-            Instruction::NewCollection(ty, count) => memory.reduce(*count, |top, _| {
+            Instruction::NewCollection(ty, count) => stack.reduce(*count, |top, _| {
                 Collection::of(ty.clone(), top.iter().map(|item| ty.element.convert(item.clone(), formatting)))
             })?,
             Instruction::Shared(function, count) => {
-                memory.reduce(*count, |top, _| call_shared(function, top, formatting))?
+                stack.reduce(*count, |top, _| call_shared(function, top, formatting))?
             }
             _ => return Err(Error::internal("the block has an operation that cannot run here")),
         }
@@ -191,14 +191,14 @@ impl<'a, H: Host> Interpreter<'a, H> {
 
     /// Returns whether the loop runs at all.
     fn start_range(&mut self, counter: VariableSlot, reverse: bool) -> Result<bool> {
-        let (high, low) = (self.memory.pop(), self.memory.pop());
+        let (high, low) = (self.stack.pop(), self.stack.pop());
         if low.is_null() || high.is_null() {
             return Err(value_error(Kind::NullValueNotAllowed, "a bound of the FOR loop is NULL"));
         }
         let (low, high) = (number::small_integer(&low)?, number::small_integer(&high)?);
-        let (address, (first, last)) = (self.memory.address(counter), if reverse { (high, low) } else { (low, high) });
-        self.memory.stack[address] = Datum::Integer(first);
-        self.memory.stack[address + 1] = Datum::Integer(last);
+        let (address, (first, last)) = (self.stack.address(counter), if reverse { (high, low) } else { (low, high) });
+        self.stack.values[address] = Datum::Integer(first);
+        self.stack.values[address + 1] = Datum::Integer(last);
         Ok(low <= high)
     }
 
@@ -206,17 +206,17 @@ impl<'a, H: Host> Interpreter<'a, H> {
         if self.frames.len() > MAX_CALL_DEPTH {
             return Err(limits::too_deep("calls nest", MAX_CALL_DEPTH).with_ora(6500));
         }
-        let (routine, memory) = (self.program.routines[routine], &mut self.memory);
-        let base = memory.stack.len() - given.len();
-        let arguments: smallvec::SmallVec<Datum, 4> = memory.stack.drain(base..).collect();
+        let (routine, stack) = (self.program.routines[routine], &mut self.stack);
+        let base = stack.values.len() - given.len();
+        let arguments: smallvec::SmallVec<Datum, 4> = stack.values.drain(base..).collect();
         let top = base + routine.variables;
-        memory.stack.resize(top, Datum::Null);
-        memory.work += routine.variables;
-        given.iter().zip(arguments).for_each(|(index, argument)| memory.stack[base + index] = argument);
-        if memory.bases.len() <= routine.level {
-            memory.bases.resize(routine.level + 1, 0);
+        stack.values.resize(top, Datum::Null);
+        stack.work += routine.variables;
+        given.iter().zip(arguments).for_each(|(index, argument)| stack.values[base + index] = argument);
+        if stack.bases.len() <= routine.level {
+            stack.bases.resize(routine.level + 1, 0);
         }
-        let shadowed_base = std::mem::replace(&mut memory.bases[routine.level], base);
+        let shadowed_base = std::mem::replace(&mut stack.bases[routine.level], base);
         let (level, return_to, handling) = (routine.level, self.next, self.handling.len());
         self.frames.push(CallFrame { level, base, top, shadowed_base, return_to, handling });
         self.next = routine.entry;
@@ -225,9 +225,9 @@ impl<'a, H: Host> Interpreter<'a, H> {
 
     fn built_in(&mut self, builtin: &Builtin, count: usize, host: &H) -> Result<()> {
         let (handling, block) = (self.handling.last(), self.program.text.as_str());
-        self.memory.work += if builtin.is_slow { QUANTUM } else { BUILT_IN_WORK };
-        self.memory.reduce(count, |values, memory| {
-            let formatting = &memory.formatting;
+        self.stack.work += if builtin.is_slow { QUANTUM } else { BUILT_IN_WORK };
+        self.stack.reduce(count, |values, stack| {
+            let formatting = &stack.formatting;
             builtin.call(&BuiltinArguments {
                 values,
                 formatting,
@@ -240,16 +240,16 @@ impl<'a, H: Host> Interpreter<'a, H> {
     }
 
     fn append(&mut self, place: &Place, max_bytes: usize) -> Result<()> {
-        let (tail, formatting) = (self.memory.pop(), self.memory.formatting);
+        let (tail, formatting) = (self.stack.pop(), self.stack.formatting);
         let tail_bytes = tail.to_text(&formatting)?.len();
-        let variable = self.memory.variable(place.slot);
+        let variable = self.stack.variable(place.slot);
         if variable.to_text(&formatting)?.len() + tail_bytes <= max_bytes {
             return BinaryOperator::Concatenate.apply(variable, &tail, &formatting);
         }
         let mut whole = variable.clone();
         BinaryOperator::Concatenate.apply(&mut whole, &tail, &formatting)?;
-        self.memory.charge(whole.weight());
-        self.memory.store(place, &[], whole)
+        self.stack.charge(whole.weight());
+        self.stack.store(place, &[], whole)
     }
 }
 

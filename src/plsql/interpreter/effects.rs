@@ -18,11 +18,11 @@ pub type InputValues = SmallVec<Value, 6>;
 
 impl<H: Host> Interpreter<'_, H> {
     pub(super) async fn perform(&mut self, effect: &Effect, host: &mut H) -> Result<()> {
-        self.memory.work += if matches!(effect, Effect::Output(_)) { CALL_WORK } else { QUANTUM };
+        self.stack.work += if matches!(effect, Effect::Output(_)) { CALL_WORK } else { QUANTUM };
         let outcome = match effect {
             Effect::Output(ends_line) => return self.output(*ends_line, host).await,
             Effect::EnableOutput(is_enabled) => {
-                self.memory.pop();
+                self.stack.pop();
                 host.enable_output(*is_enabled);
                 Ok(())
             }
@@ -35,20 +35,20 @@ impl<H: Host> Interpreter<'_, H> {
             Effect::Execute { into, binds, outs } => self.execute(into.as_ref(), *binds, outs, host).await,
         };
         // SQL may have changed the time zone, and so may the end of a transaction.
-        self.memory.formatting = host.formatting();
+        self.stack.formatting = host.formatting();
         outcome
     }
 
     async fn output(&mut self, ends_line: bool, host: &mut H) -> Result<()> {
-        let item = self.memory.pop();
-        let text = item.to_text(&self.memory.formatting)?;
+        let item = self.stack.pop();
+        let text = item.to_text(&self.stack.formatting)?;
         Datum::check_length(self.line.len() + text.len())?;
         self.line.push_str(&text);
         if ends_line { host.output(std::mem::take(&mut self.line)).await } else { Ok(()) }
     }
 
     async fn sleep(&mut self, host: &mut H) -> Result<()> {
-        let seconds = number::float(&self.memory.pop())?;
+        let seconds = number::float(&self.stack.pop())?;
         let invalid = |_| value_error(Kind::InvalidParameterValue, format!("cannot sleep for {seconds} seconds"));
         host.pause(Duration::try_from_secs_f64(seconds).map_err(invalid)?).await
     }
@@ -56,7 +56,7 @@ impl<H: Host> Interpreter<'_, H> {
     /// Takes the computed ones from the stack.
     pub(super) fn inputs<'i>(&mut self, inputs: impl Iterator<Item = &'i ValueSource> + Clone) -> InputValues {
         let count = inputs.clone().filter(|input| matches!(input, ValueSource::Computed)).count();
-        let (stack, formatting) = (&mut self.memory.stack, &self.memory.formatting);
+        let (stack, formatting) = (&mut self.stack.values, &self.stack.formatting);
         let start = stack.len() - count;
         let mut computed = stack[start..].iter();
         let values = inputs.map(|input| match input {
@@ -71,17 +71,17 @@ impl<H: Host> Interpreter<'_, H> {
     }
 
     pub(super) async fn invoke(&mut self, call: &PackageCall, host: &mut H) -> Result<()> {
-        self.memory.work += CALL_WORK;
+        self.stack.work += CALL_WORK;
         let mut arguments = self.inputs(call.arguments.iter());
         if let Some((queue, payload_type)) = &call.typed {
             payloads::check_type(&arguments[*queue], payload_type, host.storage())?;
         }
-        let subscripts = self.memory.pop_subscripts(&call.places);
-        let (memory, mut is_stored) = (&mut self.memory, false);
-        let formatting = memory.formatting;
+        let subscripts = self.stack.pop_subscripts(&call.places);
+        let (stack, mut is_stored) = (&mut self.stack, false);
+        let formatting = stack.formatting;
         let mut store = |arguments: &[Value]| {
             let values = call.outs.iter().map(|(index, ty)| ty.read(&arguments[*index], &formatting));
-            memory.store_all(&call.places, &subscripts, values)
+            stack.store_all(&call.places, &subscripts, values)
         };
         let mut receiver = |arguments: &[Value]| {
             is_stored = true;
@@ -93,7 +93,7 @@ impl<H: Host> Interpreter<'_, H> {
             return host.undo(savepoint).await.and(Err(error));
         }
         if call.keeps_result {
-            self.memory.push(Datum::from_value(&result, &formatting)?);
+            self.stack.push(Datum::from_value(&result, &formatting)?);
         }
         Ok(())
     }

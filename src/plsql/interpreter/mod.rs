@@ -46,7 +46,7 @@ pub struct Interpreter<'a, H: Host> {
     /// How many blocks are running this one with EXECUTE IMMEDIATE.
     depth: usize,
     next: CodeAddress,
-    memory: ValueStack,
+    stack: ValueStack,
     frames: Vec<CallFrame>,
     /// The exceptions whose handlers are running, the innermost last.
     handling: Vec<Raised>,
@@ -100,7 +100,7 @@ impl<'a, H: Host> Interpreter<'a, H> {
             binds,
             depth,
             next: 0,
-            memory: ValueStack { stack, bases: vec![0], formatting, work: 0 },
+            stack: ValueStack { values: stack, bases: vec![0], formatting, work: 0 },
             frames: vec![CallFrame { level: 0, base: 0, top, shadowed_base: 0, return_to: 0, handling: 0 }],
             handling: Vec::new(),
             cursors: BTreeMap::new(),
@@ -117,8 +117,8 @@ impl<'a, H: Host> Interpreter<'a, H> {
         let outcome = self.run_to_end(host).await;
         let flushed = if self.line.is_empty() { Ok(()) } else { host.output(std::mem::take(&mut self.line)).await };
         outcome.map_err(|raised| self.locate(raised)).and(flushed)?;
-        self.memory.stack.truncate(self.program.binds);
-        Ok(self.memory.stack)
+        self.stack.values.truncate(self.program.binds);
+        Ok(self.stack.values)
     }
 
     async fn run_to_end(&mut self, host: &mut H) -> Result<(), Raised> {
@@ -140,10 +140,10 @@ impl<'a, H: Host> Interpreter<'a, H> {
 
     async fn checkpoint(&mut self, host: &mut H) -> Result<()> {
         host.interrupt().check()?;
-        self.unweighed = self.unweighed.saturating_add(std::mem::take(&mut self.memory.work));
-        if self.unweighed >= self.memory.stack.len() / 8 {
+        self.unweighed = self.unweighed.saturating_add(std::mem::take(&mut self.stack.work));
+        if self.unweighed >= self.stack.values.len() / 8 {
             self.unweighed = 0;
-            self.reservation.resize(self.memory.weight().saturating_add(self.line.len()))?;
+            self.reservation.resize(self.stack.weight().saturating_add(self.line.len()))?;
         }
         if self.turn_started.elapsed() >= TURN {
             host.pause(Duration::ZERO).await?;
@@ -173,10 +173,10 @@ impl<'a, H: Host> Interpreter<'a, H> {
         while let Some(frame) = self.frames.last() {
             let mut section = self.program.sites[self.next - 1].handlers;
             while let Some(handlers) = section.map(|index| &self.program.handlers[index as usize]) {
-                self.memory.work += handlers.cases.len();
+                self.stack.work += handlers.cases.len();
                 let catches = |named: &[Exception]| named.is_empty() || named.contains(&raised.exception);
                 if let Some((_, address)) = handlers.cases.iter().find(|(named, _)| catches(named)) {
-                    self.memory.stack.truncate(frame.top);
+                    self.stack.values.truncate(frame.top);
                     self.handling.truncate(frame.handling + handlers.depth);
                     self.handling.push(raised);
                     self.next = *address;
@@ -192,7 +192,7 @@ impl<'a, H: Host> Interpreter<'a, H> {
     /// Returns where its variables began. They are still on the stack.
     fn leave_frame(&mut self) -> usize {
         let Some(frame) = self.frames.pop() else { return 0 };
-        self.memory.bases[frame.level] = frame.shadowed_base;
+        self.stack.bases[frame.level] = frame.shadowed_base;
         self.handling.truncate(frame.handling);
         if !self.cursors.is_empty() {
             self.cursors.split_off(&frame.base);

@@ -36,18 +36,18 @@ struct Sink<'a> {
 impl<H: Host> Interpreter<'_, H> {
     pub(super) async fn describe(&mut self, sql: &str, host: &mut H) -> Result<()> {
         let columns = host.describe(sql, &[]).await?;
-        self.memory.push(Ty::Record(RecordType::of_columns(&columns)).initial());
+        self.stack.push(Ty::Record(RecordType::of_columns(&columns)).initial());
         Ok(())
     }
 
     pub(super) async fn select(&mut self, query: &Query, into: &Targets, host: &mut H) -> Result<()> {
         let mut cursor = self.start(query, host).await?;
-        let subscripts = self.memory.pop_subscripts(&into.places);
+        let subscripts = self.stack.pop_subscripts(&into.places);
         self.read_result(&mut cursor, Sink { into, subscripts: &subscripts }, host).await
     }
 
     pub(super) async fn open(&mut self, slot: VariableSlot, query: &Query, host: &mut H) -> Result<()> {
-        let (address, is_for_loop) = (self.memory.address(slot), self.memory.pop().to_truth()? == Some(true));
+        let (address, is_for_loop) = (self.stack.address(slot), self.stack.pop().to_truth()? == Some(true));
         match self.cursors.get(&address) {
             Some(open) if !open.is_for_loop => return Err(CURSOR_ALREADY_OPEN.error()),
             None if self.cursors.len() >= MAX_OPEN_CURSORS => {
@@ -68,14 +68,14 @@ impl<H: Host> Interpreter<'_, H> {
         host: &mut H,
     ) -> Result<()> {
         let limit = match has_limit {
-            true => usize::try_from(number::small_integer(&self.memory.pop())?).unwrap_or(0),
+            true => usize::try_from(number::small_integer(&self.stack.pop())?).unwrap_or(0),
             false if into.is_bulk() => usize::MAX,
             false => 1,
         };
         if limit == 0 {
             return Err(VALUE_ERROR.saying("the LIMIT must be positive"));
         }
-        let (address, subscripts) = (self.memory.address(slot), self.memory.pop_subscripts(&into.places));
+        let (address, subscripts) = (self.stack.address(slot), self.stack.pop_subscripts(&into.places));
         let mut cursor = self.cursors.remove(&address).ok_or_else(|| INVALID_CURSOR.error())?;
         let outcome = self.read_rows(&mut cursor, Sink { into, subscripts: &subscripts }, limit, host).await;
         cursor.found = Some(outcome == Ok(limit));
@@ -116,11 +116,11 @@ impl<H: Host> Interpreter<'_, H> {
         limit: usize,
         host: &mut H,
     ) -> Result<usize> {
-        sink.prepare(&mut self.memory, &cursor.row_type)?;
+        sink.prepare(&mut self.stack, &cursor.row_type)?;
         let mut count = 0;
         while count < limit {
             let mut is_stored = false;
-            let mut store = |values: &[Value]| sink.store(&mut self.memory, &cursor.row_type, values, count);
+            let mut store = |values: &[Value]| sink.store(&mut self.stack, &cursor.row_type, values, count);
             let mut receiver = |values: &[Value]| {
                 is_stored = true;
                 store(values)
@@ -149,12 +149,12 @@ impl<H: Host> Interpreter<'_, H> {
         outs: &[(usize, Place)],
         host: &mut H,
     ) -> Result<()> {
-        let formatting = self.memory.formatting;
-        let binds: Vec<Value> = self.memory.pop_many(binds).iter().map(|bind| bind.to_value(&formatting)).collect();
-        let text = self.memory.pop().to_text(&formatting)?.into_owned();
+        let formatting = self.stack.formatting;
+        let binds: Vec<Value> = self.stack.pop_many(binds).iter().map(|bind| bind.to_value(&formatting)).collect();
+        let text = self.stack.pop().to_text(&formatting)?.into_owned();
         let out_places = outs.iter().map(|(_, place)| place);
-        let out_subscripts = self.memory.pop_subscripts(out_places.clone());
-        let subscripts = self.memory.pop_subscripts(into.map_or(&[][..], |into| &into.places));
+        let out_subscripts = self.stack.pop_subscripts(out_places.clone());
+        let subscripts = self.stack.pop_subscripts(into.map_or(&[][..], |into| &into.places));
         if text.is_empty() {
             return Err(Error::syntax("the statement is NULL").with_ora(6535));
         }
@@ -170,7 +170,7 @@ impl<H: Host> Interpreter<'_, H> {
             }
             let ends = self.run_nested(text, binds, host).await?;
             let values = outs.iter().map(|(index, _)| Ok(ends[*index].clone()));
-            return self.memory.store_all(out_places, &out_subscripts, values);
+            return self.stack.store_all(out_places, &out_subscripts, values);
         }
         if !outs.is_empty() {
             return Err(Error::unsupported("only a block takes OUT binds", "Read a statement's row with INTO."));
@@ -227,7 +227,7 @@ async fn open<H: Host>(
 
 impl Sink<'_> {
     /// Checks the number of columns before anything is fetched, and empties the collections of a bulk fetch.
-    fn prepare(&self, memory: &mut ValueStack, row_type: &RecordType) -> Result<()> {
+    fn prepare(&self, stack: &mut ValueStack, row_type: &RecordType) -> Result<()> {
         let (columns, places) = (row_type.fields.len(), self.into.places.len());
         if columns == 0 || (columns != places && !self.into.takes_rows()) {
             return Err(
@@ -235,7 +235,7 @@ impl Sink<'_> {
             );
         }
         for (place, subscripts) in with_subscripts(&self.into.places, self.subscripts).filter(|_| self.into.is_bulk()) {
-            memory.update(place, subscripts, |target, declared| {
+            stack.update(place, subscripts, |target, declared| {
                 if let Ty::Collection(ty) = declared.ty {
                     *target = Datum::Collection(Arc::new(Collection::new(ty.clone())));
                 }
@@ -248,12 +248,12 @@ impl Sink<'_> {
     /// `values` are whole rows, which follow the `earlier` ones.
     fn store(
         &self,
-        memory: &mut ValueStack,
+        stack: &mut ValueStack,
         row_type: &Arc<RecordType>,
         values: &[Value],
         earlier: usize,
     ) -> Result<()> {
-        let (formatting, rows) = (memory.formatting, values.chunks(row_type.fields.len()));
+        let (formatting, rows) = (stack.formatting, values.chunks(row_type.fields.len()));
         if !self.into.is_bulk() && earlier + rows.len() > 1 {
             return Err(TOO_MANY_ROWS.error());
         }
@@ -269,11 +269,11 @@ impl Sink<'_> {
             }
             for ((place, subscripts), item) in with_subscripts(&self.into.places, self.subscripts).zip(items) {
                 if self.into.is_bulk() {
-                    memory.update_collection(place, subscripts, |all| {
+                    stack.update_collection(place, subscripts, |all| {
                         all.push(all.ty.element.convert(item, &formatting)?)
                     })?;
                 } else {
-                    memory.store(place, subscripts, item)?;
+                    stack.store(place, subscripts, item)?;
                 }
             }
         }

@@ -9,14 +9,14 @@ use crate::plsql::exceptions::{ACCESS_INTO_NULL, COLLECTION_IS_NULL};
 use crate::plsql::program::{PathStep, Place, VariableSlot, subscript_count};
 
 /// Handling this many bytes counts as much work as one instruction.
-const BYTES_PER_OPERATION: usize = 256;
+const BYTES_PER_INSTRUCTION: usize = 256;
 
 pub struct ValueStack {
-    pub stack: Vec<Datum>,
+    pub values: Vec<Datum>,
     /// For each level, where the variables of its latest running routine start.
     pub bases: Vec<usize>,
     pub formatting: Formatting,
-    /// Done since the last checkpoint.
+    /// The work done since the last checkpoint, counted in instructions.
     pub work: usize,
 }
 
@@ -30,14 +30,14 @@ pub struct ValueConstraints<'a> {
 
 impl ValueStack {
     pub fn weight(&self) -> usize {
-        self.stack.iter().map(Datum::weight).fold(0, usize::saturating_add)
+        self.values.iter().map(Datum::weight).fold(0, usize::saturating_add)
     }
 
     #[inline]
     pub fn address(&self, slot: VariableSlot) -> usize {
         let address = self.bases[slot.level as usize] + slot.index as usize;
         if slot.is_alias
-            && let Datum::Integer(target) = self.stack[address]
+            && let Datum::Integer(target) = self.values[address]
         {
             target as usize
         } else {
@@ -48,28 +48,28 @@ impl ValueStack {
     #[inline]
     pub fn variable(&mut self, slot: VariableSlot) -> &mut Datum {
         let address = self.address(slot);
-        &mut self.stack[address]
+        &mut self.values[address]
     }
 
     #[inline]
     pub fn charge(&mut self, bytes: usize) {
-        self.work = self.work.saturating_add(bytes / BYTES_PER_OPERATION);
+        self.work = self.work.saturating_add(bytes / BYTES_PER_INSTRUCTION);
     }
 
     /// Counts the value's size as work even if it is shared, which pays for the copy that changing it would make.
     #[inline]
     pub fn push(&mut self, value: Datum) {
         self.charge(value.weight());
-        self.stack.push(value);
+        self.values.push(value);
     }
 
     #[inline]
     pub fn pop(&mut self) -> Datum {
-        self.stack.pop().unwrap_or_default()
+        self.values.pop().unwrap_or_default()
     }
 
     pub fn pop_many(&mut self, count: usize) -> Vec<Datum> {
-        self.stack.split_off(self.stack.len() - count)
+        self.values.split_off(self.values.len() - count)
     }
 
     pub fn pop_subscripts<'p>(&mut self, places: impl IntoIterator<Item = &'p Place>) -> Vec<Datum> {
@@ -83,9 +83,9 @@ impl ValueStack {
         count: usize,
         operation: impl FnOnce(&[Datum], &ValueStack) -> Result<Datum>,
     ) -> Result<()> {
-        let start = self.stack.len() - count;
-        let result = operation(&self.stack[start..], self)?;
-        self.stack.truncate(start);
+        let start = self.values.len() - count;
+        let result = operation(&self.values[start..], self)?;
+        self.values.truncate(start);
         self.push(result);
         Ok(())
     }
@@ -98,10 +98,10 @@ impl ValueStack {
     ) -> Result<()> {
         let count =
             usize::from(slot.is_none()) + subscript_count(path) + usize::from(matches!(method, Some((_, true))));
-        self.reduce(count, |operands, memory| {
+        self.reduce(count, |operands, stack| {
             let mut operands = operands.iter();
             let mut value = match slot {
-                Some(slot) => &memory.stack[memory.address(slot)],
+                Some(slot) => &stack.values[stack.address(slot)],
                 None => operands.next().unwrap_or(&Datum::Null),
             };
             for (index, step) in path.iter().enumerate() {
@@ -109,13 +109,13 @@ impl ValueStack {
                     (PathStep::Field(index), Datum::Record(record)) => &record.fields[*index],
                     (PathStep::Column(name), Datum::Record(record)) => &record.fields[record.ty.position(name)?],
                     (PathStep::Element, Datum::Collection(items)) => {
-                        items.get(&items.key(operands.next().unwrap_or(&Datum::Null), &memory.formatting)?)?
+                        items.get(&items.key(operands.next().unwrap_or(&Datum::Null), &stack.formatting)?)?
                     }
                     (PathStep::Column(name), Datum::Collection(items))
                         if index + 1 == path.len()
                             && let Some((method, 0, 0)) = Method::find(name) =>
                     {
-                        return items.inspect(method, None, &memory.formatting);
+                        return items.inspect(method, None, &stack.formatting);
                     }
                     (PathStep::Element, Datum::Null) => return Err(uninitialized()),
                     (PathStep::Element, _) => return Err(value.mismatch("a collection")),
@@ -126,7 +126,7 @@ impl ValueStack {
             match (method, value) {
                 (None, _) => Ok(value.clone()),
                 (Some((method, _)), Datum::Collection(items)) => {
-                    items.inspect(method, operands.next(), &memory.formatting)
+                    items.inspect(method, operands.next(), &stack.formatting)
                 }
                 (Some((Method::Exists, _)), _) => Ok(Datum::Bool(false)),
                 _ => Err(uninitialized()),
