@@ -141,7 +141,7 @@ impl Charge {
         self.resize_within(bytes, self.limit()).map_err(|refusal| self.memory.refuse(refusal))
     }
 
-    /// Grows to `bytes`, unless that is small.
+    /// Grows to `bytes`, unless it is that large already or `bytes` is too small to need a charge.
     #[inline]
     pub fn cover(&mut self, bytes: usize) -> Result<()> {
         if bytes <= SMALL_BYTES.max(self.bytes) { Ok(()) } else { self.resize(bytes) }
@@ -154,7 +154,8 @@ impl Charge {
         }
     }
 
-    /// Becomes the charge for something that only saves time, if there is memory to spare. Otherwise it is cleared.
+    /// Becomes the charge for a cache or a spare buffer, which only save time. That is granted only while three
+    /// quarters of the budget are free. Otherwise the charge is cleared, and the caller must give the thing up.
     pub fn keep(&mut self, bytes: usize) -> bool {
         self.clear();
         self.resize_within(bytes, self.limit() / 4).is_ok()

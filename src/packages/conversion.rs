@@ -16,7 +16,7 @@ pub(super) fn convert(value: &Value, parameter: &Parameter, positional: bool) ->
         (Value::Array(items), Also::Array) => {
             Ok(convert_each(items, |_, item| to_scalar(item, parameter))?.map(Value::Array))
         }
-        // No receipt starts with a brace, whereas text options may.
+        // Text in braces is an array of receipts, since no receipt starts with a brace. A text option may, so it stays.
         (Value::Unknown(text) | Value::Text(text), Also::Array)
             if text.starts_with('{') && parameter.ty.sql() == Type::Bytea =>
         {

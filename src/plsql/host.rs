@@ -1,4 +1,4 @@
-//! What a running block needs from its session.
+//! What a running block needs from the executor that runs it.
 
 use std::time::Duration;
 

@@ -116,7 +116,8 @@ impl Runtime {
     }
 }
 
-/// One running block's share of the budget. Less than a step is free, so that small blocks always run.
+/// One running block's share of the budget. It is rounded down to whole steps, so that small blocks take none and
+/// always run.
 pub struct Reservation<'a> {
     total: &'a AtomicUsize,
     bytes: usize,

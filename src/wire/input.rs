@@ -40,7 +40,7 @@ pub struct SocketInput {
     lent_bytes: usize,
     /// For the most that the buffer has held since it was last empty.
     charge: Charge,
-    /// Set while a large message arrives, and resolves if that takes too long.
+    /// Set while a large message arrives. It resolves if that takes too long while other sessions are short of memory.
     stall: Option<BoxFuture<'static, Error>>,
 }
 
@@ -91,7 +91,8 @@ impl SocketInput {
             (self.lent_bytes, self.stall) = (body_bytes, None);
             self.buffer.advance(HEADER_BYTES);
             let mut body = self.buffer.split_to(body_bytes).freeze();
-            // Its values may outlive the buffer's charge, and must not keep alive one that grew for other messages.
+            // The body shares the buffer, and values cut from it may live on. If the buffer grew for other messages,
+            // they would keep all of it alive after its charge is given back, so the body is copied.
             if self.charge.bytes() > KEPT_BUFFER_BYTES + 2 * body_bytes {
                 body = Bytes::copy_from_slice(&body);
             }

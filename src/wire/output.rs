@@ -60,7 +60,8 @@ pub struct SocketOutput {
     charge: Charge,
     /// The most that may wait in the buffer for a commit.
     max_held_bytes: usize,
-    /// How much of the buffer an interrupted flush had set out to send. It may begin in mid-message.
+    /// How much of the buffer an interrupted flush had set out to send. The client may have half a message by then, so
+    /// this much must still go out before any error can follow.
     promised_bytes: usize,
     /// What has been sent since the client's latest request.
     unanswered_bytes: usize,
@@ -88,9 +89,12 @@ impl SocketOutput {
         self.unanswered_bytes = 0;
     }
 
-    /// Keepalive does not probe while a reply is undelivered, so a consumer that vanished just before its message came
-    /// would hold it for a quarter of an hour. A time limit on delivery ends that, but would also end a client that is
-    /// only slow to read. So it holds just while all that was sent fits any client's receive buffer.
+    /// Turns the kernel's time limit on delivery on or off, before `bytes` more are sent.
+    ///
+    /// TCP keepalive does not probe while sent data is unacknowledged. So if a consumer's machine vanished just before
+    /// its message was sent, its transaction would hold that message for a quarter of an hour. The time limit ends such
+    /// a connection sooner, but it would also end a client that is only slow to read. So it is on only while all that
+    /// was sent since the latest request fits in any client's receive buffer, and so needs no reading to arrive.
     #[inline]
     fn time_delivery(&mut self, bytes: usize) {
         self.unanswered_bytes = self.unanswered_bytes.saturating_add(bytes);

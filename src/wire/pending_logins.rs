@@ -1,5 +1,5 @@
 //! The connections that have yet to log in. They are counted apart from sessions, so that a full server still takes a
-//! CancelRequest. When there is no room for another the oldest is closed, so that silent clients cannot keep others out.
+//! CancelRequest. When there is no room for another, the oldest is closed, so silent clients cannot keep others out.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,6 +21,7 @@ struct Arrivals {
     count: u64,
 }
 
+/// One connection's place among those that are logging in.
 pub struct LoginPermit {
     arrivals: Arc<Mutex<Arrivals>>,
     arrival: u64,
@@ -50,7 +51,7 @@ impl PendingLogins {
 }
 
 impl LoginPermit {
-    /// Resolves when a newcomer needs it.
+    /// Resolves when a newer connection needs the place, and this one must close.
     pub async fn revoked(&self) {
         self.revoked.cancelled().await;
     }

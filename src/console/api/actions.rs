@@ -42,7 +42,7 @@ pub struct QueueDirections {
     dequeue: bool,
 }
 
-/// Each field narrows it, so a misspelt one must be refused.
+/// The messages that a redrive or a purge acts on. A misspelt field is refused, since ignoring it would select more.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MessageSelection {

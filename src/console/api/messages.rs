@@ -160,7 +160,7 @@ pub async fn payload(
     Ok(payload.slice(..payload.len().min(bytes.unwrap_or(usize::MAX))))
 }
 
-/// It shows only the rows that the role may read.
+/// A view that shows only the rows that the role may read.
 fn view(caller: &HttpCaller) -> View {
     let engine = caller.engine();
     engine.session(0, caller.access.clone(), Interrupt::default()).view(engine.snapshot())

@@ -48,7 +48,7 @@ fn visible_queue(caller: &HttpCaller, name: &str) -> Result<Arc<Queue>, HttpErro
     })
 }
 
-/// The engine would show no rows of any other, which would pass for an empty queue.
+/// Refuses a queue that the role may see but not read. The engine would only show no rows, as for an empty queue.
 fn readable_queue(caller: &HttpCaller, name: &str) -> Result<Arc<Queue>, HttpError> {
     let queue = visible_queue(caller, name)?;
     if !caller.access.may(Privilege::Dequeue, &queue) {

@@ -1,6 +1,7 @@
 //! Checks passwords that arrive whole, as HTTP sends them.
 //!
-//! That takes PBKDF2, which is slow on purpose. So it runs on one thread apart, and a right password is remembered.
+//! That takes PBKDF2, which is slow on purpose. So one check runs at a time, off the serving threads, and a
+//! right password is remembered.
 
 use std::sync::Arc;
 

@@ -65,7 +65,7 @@ pub(super) async fn create(context: &mut CallContext<'_>, arguments: RoutineArgu
             table_spec(context, arguments, owner, &PAYLOAD_TYPE, arguments.text(&SORT_LIST).unwrap_or(BY_PRIORITY))?;
         context.session.create_queue_with_table(&name, spec, settings(arguments, Some(SHORT_WAY_MAX_RETRIES))?).await
     };
-    // A queue that the caller cannot use is not the one that it asked for.
+    // `if_not_exists` does not excuse a queue of that name that the caller may not use.
     let is_foreign = |queue: &Queue| !context.session.access().may_see(queue);
     match created.map_err(Error::from) {
         Err(error)

@@ -119,7 +119,7 @@ impl RoutineCall {
         Ok(if self.output.counts() { Rows::single(vec![Value::Int8(count)]) } else { output })
     }
 
-    /// The statement's IMMEDIATE enqueues gather in `autonomous`, a transaction of their own.
+    /// The statement's IMMEDIATE enqueues gather in `autonomous`, a transaction apart from the caller's.
     async fn run_row(
         &self,
         parameters: &[Value],

@@ -8,7 +8,7 @@ use crate::plsql::data::{Datum, moment};
 use crate::plsql::limits;
 
 const MAX_FORMAT_BYTES: usize = 512;
-/// Each comes before any that it starts with.
+/// The first match is taken, so each stands before any that is a prefix of it.
 const ELEMENTS: &[&str] = &[
     "YYYY", "RRRR", "YY", "RR", "MONTH", "MON", "MM", "MI", "DDD", "DD", "DAY", "DY", "D", "HH24", "HH12", "HH",
     "SSSSS", "SS", "FF1", "FF2", "FF3", "FF4", "FF5", "FF6", "FF7", "FF8", "FF9", "FF", "FM", "AM", "PM", "TZH", "TZM",

@@ -45,7 +45,7 @@ impl RegexSearch<'_> {
             // Only regexp_replace has its position fourth, and it replaces nothing.
             return Ok(if position == Some(3) { Datum::text(text) } else { Datum::Null });
         }
-        // A search cannot be interrupted.
+        // Nothing can interrupt a search once it has begun, so its text is limited.
         if text.len() > MAX_DECLARED_BYTES {
             return Err(limits::exceeded("the text to search", MAX_DECLARED_BYTES, "bytes"));
         }

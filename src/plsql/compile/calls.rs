@@ -89,7 +89,7 @@ impl Compiler<'_> {
     }
 
     fn built_in_function(&mut self, name: &Identifier, bare: &str, values: &[&Expr]) -> Checked<Ty> {
-        // An object has a form in JSON.
+        // The JSON functions can write objects and collections too. All others take only scalars.
         let operand = if bare.starts_with("json") { Self::expression } else { Self::scalar };
         values.iter().try_for_each(|value| operand(self, value).map(drop))?;
         let count = values.len();
@@ -222,7 +222,7 @@ impl Compiler<'_> {
                     Some(payload_type) => typed = Some(payload_type),
                     // Any collection may take an array, as Oracle's generic signatures allow.
                     None if matches!(ty, Ty::Collection(_)) => {}
-                    // Text would get the JSON of a typed payload in hex.
+                    // A text variable would get a typed payload's JSON in hex, so it is only allowed for a RAW queue.
                     None if matches!((parameter.ty, &declared), (DataType::Payload, Ty::Text { .. })) => {
                         typed = Some(PayloadType::Raw)
                     }

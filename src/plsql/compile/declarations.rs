@@ -175,7 +175,7 @@ impl Compiler<'_> {
         body.map_or(Ok(()), |body| self.define(&signature, parameters, |compiler| compiler.block(body)))
     }
 
-    /// Only the block itself starts at address 0.
+    /// Whether it has only been declared so far. Its entry is then still 0, where only the block itself can start.
     fn lacks_body(&self, signature: &Signature) -> bool {
         self.routines[signature.routine].entry == 0
     }

@@ -198,7 +198,7 @@ impl Compiler<'_> {
 }
 
 struct LoopHead {
-    /// Ends the body.
+    /// Comes after the loop's body, and goes back for the next round.
     again: Instruction,
     exit: Option<CodeAddress>,
     cursor: Option<VariableSlot>,

@@ -49,7 +49,7 @@ pub struct RecordValue {
 }
 
 impl RecordValue {
-    /// With the very types that a routine declares, which spares it a copy of the record.
+    /// Gives the fields exactly the types that a routine declares, so that it need not convert the record again.
     fn to_value(&self, formatting: &Formatting) -> Value {
         let values = self.fields.iter().zip(&self.ty.fields).map(|(value, field)| match (value, &field.ty) {
             (Datum::Null, _) => Value::Null,

@@ -140,7 +140,7 @@ impl<'a, H: Host> Interpreter<'a, H> {
                 stack.update(place, &subscripts, |target, declared| {
                     (procedure.body)(target, &ProcedureArguments { ty: declared.ty, values, formatting })
                 })?;
-                // It may have copied all that it changed, or moved it.
+                // The procedure may have copied or moved the whole variable, so all of that counts as work.
                 let weight = stack.variable(place.slot).weight();
                 stack.charge(weight);
             }

@@ -231,7 +231,7 @@ impl Parser<'_> {
                 let hint = "Stored types have no subtypes, so leave it out.";
                 return Err(SourceError::unsupported(head.at, "TREAT takes only JSON_OBJECT_T and JSON_ARRAY_T", hint));
             }
-            // Their constructors convert.
+            // The constructors of those two types do the conversion, so TREAT becomes a call of one.
             let suffixes = vec![Suffix::Arguments(vec![Argument { name: None, value }])];
             return self.with_suffixes(Reference { head: ty.name, suffixes }).map(Term::Reference);
         } else if head.text == "extract" {

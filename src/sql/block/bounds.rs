@@ -127,7 +127,8 @@ impl BlockBounds {
         }
         let kinds = [("if", Construct::If), ("loop", Construct::Loop), ("case", Construct::Case)];
         let Some((_, kind)) = kinds.into_iter().find(|(keyword, _)| rest.eat(&[keyword])) else {
-            // A bare END after IF may be a short END IF or the block's own. Taking it for the first runs nothing.
+            // A bare END inside an IF is a mistake: either END IF was meant, or the block ends with its IF open.
+            // The first is the safe guess, since the block then stays open and no piece of it runs as SQL.
             self.is_malformed |= matches!(self.frames.pop(), Some(Construct::If | Construct::Loop | Construct::Case));
             return;
         };

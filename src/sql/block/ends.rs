@@ -3,7 +3,7 @@
 use super::opening::{Opening, classify};
 use crate::sql::lexer::{Lexer, Token};
 
-/// No divisor starts with one of these.
+/// After a `/` on a line of its own, one of these shows that it ends a statement and is not a division.
 const STATEMENT_WORDS: &[&str] =
     &["select", "with", "call", "commit", "rollback", "begin", "declare", "create", "drop", "grant", "start"];
 
