@@ -12,7 +12,7 @@ use pgaq_storage::{Interrupt, Message, MessageId, Name, Queue, ScanRequest, View
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
-use super::search::{Bookmark, Criteria, MessageSearch, ShownState};
+use super::search::{Bookmark, BrowserSearch, Criteria, ShownState};
 use super::{epoch_ms, message_id, readable_queue, visible_queue};
 use crate::console::HttpError;
 use crate::console::auth::HttpCaller;
@@ -90,7 +90,7 @@ impl Page {
     fn take(
         &mut self,
         messages: &[Message],
-        search: &MessageSearch,
+        search: &BrowserSearch,
         is_late: impl Fn() -> bool,
     ) -> Result<(), HttpError> {
         for message in messages.iter().filter(|message| search.is_new(message)) {
@@ -116,7 +116,7 @@ pub async fn page(
     Query(criteria): Query<Criteria>,
 ) -> Result<Json<Page>, HttpError> {
     let queue = readable_queue(&caller, &queue)?;
-    let search = block_in_place(|| MessageSearch::new(&caller, &queue, criteria))?;
+    let search = block_in_place(|| BrowserSearch::new(&caller, &queue, criteria))?;
     let (view, clock, mut page) = (view(&caller), caller.engine().clock(), Page::default());
     let deadline = clock.now().after(STEP_TIME);
     for source in &search.sources {

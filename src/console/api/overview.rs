@@ -35,11 +35,11 @@ struct QueueRow<'a> {
     enqueue_enabled: bool,
     dequeue_enabled: bool,
     #[serde(flatten)]
-    counts: MessageCounts,
+    counts: ShownCounts,
 }
 
 #[derive(Serialize)]
-struct MessageCounts {
+struct ShownCounts {
     ready: u64,
     delayed: u64,
     in_flight: u64,
@@ -50,10 +50,10 @@ struct MessageCounts {
     oldest_age: Option<f64>,
 }
 
-impl MessageCounts {
-    fn of(consumers: &[ConsumerStats]) -> MessageCounts {
+impl ShownCounts {
+    fn of(consumers: &[ConsumerStats]) -> ShownCounts {
         let sum = |count: fn(&ConsumerStats) -> u64| consumers.iter().map(count).sum();
-        MessageCounts {
+        ShownCounts {
             ready: sum(|stats| stats.ready),
             delayed: sum(|stats| stats.delayed),
             in_flight: sum(|stats| stats.in_flight),
@@ -95,7 +95,7 @@ fn server(caller: &HttpCaller) -> Value {
 
 /// Every queue table has an exception queue, so empty ones are left out.
 fn row(QueueWithStats { queue, consumers }: &QueueWithStats) -> Option<QueueRow<'_>> {
-    let counts = MessageCounts::of(consumers);
+    let counts = ShownCounts::of(consumers);
     (!queue.exception || counts.ready + counts.delayed + counts.in_flight > 0).then(|| QueueRow {
         name: &queue.name,
         exception: queue.exception,
@@ -114,7 +114,7 @@ fn details(QueueWithStats { queue, consumers }: &QueueWithStats, access: &Access
             "name": name,
             "subscribed": subscriber.is_some(),
             "rule": subscriber.and_then(|subscriber| subscriber.rule.as_ref()),
-            "counts": MessageCounts::of(std::slice::from_ref(stats)),
+            "counts": ShownCounts::of(std::slice::from_ref(stats)),
         }))
     };
     json!({
@@ -122,7 +122,7 @@ fn details(QueueWithStats { queue, consumers }: &QueueWithStats, access: &Access
         "exception": queue.exception,
         "enqueue_enabled": queue.enqueue_enabled,
         "dequeue_enabled": queue.dequeue_enabled,
-        "counts": MessageCounts::of(consumers),
+        "counts": ShownCounts::of(consumers),
         "consumers": consumers.iter().filter_map(consumer).collect::<Vec<_>>(),
         "table": queue.table.name,
         "owner": spec.owner,

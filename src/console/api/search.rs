@@ -31,7 +31,7 @@ pub struct Criteria {
     from: Option<String>,
 }
 
-pub struct MessageSearch {
+pub struct BrowserSearch {
     /// The queues that are still to be read, in order.
     pub sources: Vec<Arc<Queue>>,
     from: Option<Bookmark>,
@@ -43,8 +43,8 @@ pub struct MessageSearch {
     condition: Option<Arc<dyn Condition>>,
 }
 
-impl MessageSearch {
-    pub fn new(caller: &HttpCaller, queue: &Arc<Queue>, criteria: Criteria) -> Result<MessageSearch, HttpError> {
+impl BrowserSearch {
+    pub fn new(caller: &HttpCaller, queue: &Arc<Queue>, criteria: Criteria) -> Result<BrowserSearch, HttpError> {
         let Criteria { dead, state, consumer, id, correlation, text, condition, from } = criteria;
         let died_in = (dead && !queue.exception).then(|| queue.name.clone());
         let mut sources =
@@ -73,7 +73,7 @@ impl MessageSearch {
             idle_only,
             ..ScanRequest::default()
         };
-        Ok(MessageSearch { sources, from, request, died_in, state, text, condition })
+        Ok(BrowserSearch { sources, from, request, died_in, state, text, condition })
     }
 
     pub fn request(&self, source: &Queue) -> ScanRequest {
