@@ -1,9 +1,9 @@
 //! The memory that all connections share.
 //!
-//! Whatever a client can make large or numerous holds a [`Charge`] on its connection's [`MemoryAccount`]. A connection's
-//! first `ALLOWANCE_BYTES` are its own, and the rest comes from the server's one [`MemoryBudget`]. What is small and passes,
-//! such as the request and reply of a plain enqueue, is not charged at all. So small work costs no accounting, and
-//! goes on when the budget is spent.
+//! Whatever a client can make large or numerous holds a [`Charge`] on its connection's [`MemoryAccount`]. A
+//! connection's first `ALLOWANCE_BYTES` are its own, and the rest comes from the server's one [`MemoryBudget`]. What is
+//! small and passes, such as the request and reply of a plain enqueue, is not charged at all. So small work costs no
+//! accounting, and goes on when the budget is spent.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};

@@ -7,8 +7,8 @@
 //! | `/metrics` | That, and a role's password by Basic authentication |
 //! | `/api/...` | That, and the cookie and token of a login. Basic is not taken, since browsers send it unasked |
 //!
-//! Reads go to the engine with the role's `Access`, and changes are SQL calls in an executor of the role. So no privilege
-//! is decided here. Nothing runs between requests.
+//! Reads go to the engine with the role's `Access`, and changes are SQL calls in an executor of the role. So no
+//! privilege is decided here. Nothing runs between requests.
 
 mod api;
 mod assets;

@@ -95,7 +95,8 @@ impl<'a> Preparer<'a> {
         if is_known { Ok(()) } else { self.parse_then(text, range, |_, _| Ok(())) }
     }
 
-    /// Binds the latest template. If that fails, the statement is bound as written, so that its error speaks of its text.
+    /// Binds the latest template. If that fails, the statement is bound as written, so that its error speaks of its
+    /// text.
     fn bind_template(&mut self) -> Option<Arc<PreparedStatement>> {
         let CallTemplate { text, types } = &self.cache.template;
         let bound = self.parse_then(text, 0..text.len(), |parsed, tokens| match parsed {

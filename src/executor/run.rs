@@ -15,8 +15,8 @@ use crate::sql::FetchStatement;
 use crate::sql::block::{Dynamic, classify_dynamic};
 
 impl Executor {
-    /// Runs one statement or one whole PL/SQL block, with `values` for `$1` and so on, and returns all its rows at once.
-    /// Notices are dropped.
+    /// Runs one statement or one whole PL/SQL block, with `values` for `$1` and so on, and returns all its rows at
+    /// once. Notices are dropped.
     ///
     /// Outside a BEGIN the statement has committed when this returns. An error rolls it back, or within a BEGIN fails
     /// the transaction, just as a client's would. After a fatal error the executor can only be closed.

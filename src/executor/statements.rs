@@ -13,7 +13,7 @@ const MAX_NAMED: usize = 10_000;
 const MAX_CACHED: usize = 64;
 const MAX_CACHED_TEXT_BYTES: usize = 128 << 10;
 
-/// The protocol's Parse and SQL's PREPARE share these names. The unnamed statement is called `""`.
+/// SQL's PREPARE and the executor's owner share these names. The unnamed statement is called `""`.
 pub struct Statements {
     unnamed: Option<Arc<PreparedStatement>>,
     named: HashMap<String, (Arc<PreparedStatement>, Charge)>,

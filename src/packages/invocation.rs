@@ -48,7 +48,8 @@ impl Routine {
         })
     }
 
-    /// A call is in the manual's form if it names a record or has more positions than the flat form. Values never decide.
+    /// A call is in the manual's form if it names a record or has more positions than the flat form. Values never
+    /// decide.
     fn wants_records(&self, names: &[Option<&str>]) -> bool {
         let is_record = |parameter: &&Parameter| match parameter.ty {
             DataType::List(list) => matches!(list.element, DataType::Record(_)),

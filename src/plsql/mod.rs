@@ -2,8 +2,9 @@
 //! instructions, and `interpreter` runs that.
 //!
 //! Names become slots and calls are bound once, when the block is compiled. A program holds nothing of any session, so
-//! all of them share one cache of programs. One that names a stored type is compiled again when the catalog has changed.
-//! The interpreter keeps its call frames on the heap, and reaches everything outside the block through a [`Host`].
+//! all of them share one cache of programs. One that names a stored type is compiled again when the catalog has
+//! changed. The interpreter keeps its call frames on the heap, and reaches everything outside the block through a
+//! [`Host`].
 
 mod builtins;
 mod compile;

@@ -85,8 +85,8 @@ impl Server {
         self.password_file.as_deref()
     }
 
-    /// Serves until `shutdown` resolves, and then ends the sessions and closes the store. If a write to the store fails,
-    /// it returns that error, and the process must exit so that recovery runs.
+    /// Serves until `shutdown` resolves, and then ends the sessions and closes the store. If a write to the store
+    /// fails, it returns that error, and the process must exit so that recovery runs.
     pub async fn run(self, shutdown: impl Future<Output = ()>) -> Result<(), ServeError> {
         let (connections, stopping) = (TaskTracker::new(), CancellationToken::new());
         let failure = tokio::select! {

@@ -155,7 +155,8 @@ impl Settings {
         DEFINITIONS.iter().map(info).collect()
     }
 
-    /// With no value, it goes back to what it was when the session began. A name with a dot in it is the application's own.
+    /// With no value, it goes back to what it was when the session began. A name with a dot in it is the application's
+    /// own.
     pub fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<()> {
         let name = display_name(name);
         let value = self.checked(&name, value)?;

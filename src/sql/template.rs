@@ -2,7 +2,8 @@
 //!
 //! `CALL dbms_aq.enqueue('q', '\x01'::bytea, priority => -2)` has the template
 //! `CALL dbms_aq.enqueue($1, $2::bytea, priority => $3)`. Only a literal that is a whole argument, or a whole element
-//! of an `ARRAY[...]` argument, is lifted, since there a parameter means just the same. Any other stays in the template.
+//! of an `ARRAY[...]` argument, is lifted, since there a parameter means just the same. Any other stays in the
+//! template.
 
 use core::fmt::NumBuffer;
 

@@ -4,6 +4,9 @@
 //! writes that once, at ReadyForQuery. A statement's future is never dropped to stop it: cancel, timeout, shutdown
 //! and a lost client all fire the connection's `Interrupt`, and the work unwinds by itself.
 //!
+//! `login` opens an executor. `connection` then cuts the input into messages and decodes them, `session` does what they
+//! ask of the executor, and `output` encodes the answers.
+//!
 //! pgwire supplies the messages of login and SCRAM. Its own loop is not used, since it cannot push to an idle client,
 //! misses a disconnect while a call waits, and writes several times a round trip.
 

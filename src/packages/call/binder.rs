@@ -165,7 +165,8 @@ impl<'a> CallBinder<'a> {
         Ok(CallOperand::gather(fields, CallOperand::Record, Value::Record))
     }
 
-    /// Binds what the arguments left to the query engine. With a FROM clause, also gives the columns of the other items.
+    /// Binds what the arguments left to the query engine. With a FROM clause, also gives the columns of the other
+    /// items.
     pub fn source(&mut self, site: &CallSite<'a>) -> Result<(ArgumentSource, Vec<Column>)> {
         let computed = std::mem::take(&mut self.computed);
         if let CallPosition::Item { index, query, per_row: true, .. } = site.position {

@@ -35,7 +35,8 @@ pub(super) enum CallPosition<'a> {
     Call,
     /// `SELECT items FROM f(...) AS alias`.
     From { items: &'a [SelectItem], alias: Option<&'a TableAlias> },
-    /// `SELECT ..., f(...), ...`, where `f` is in the item at `index`. With `per_row`, it runs for each row of the query.
+    /// `SELECT ..., f(...), ...`, where `f` is in the item at `index`. With `per_row`, it runs for each row of the
+    /// query.
     Item { items: &'a [SelectItem], index: usize, query: &'a ast::Query, per_row: bool },
 }
 

@@ -1,4 +1,5 @@
-//! The procedures of `dbms_lob` with which scripts build a payload. A LOB is a plain value, so there is nothing to open.
+//! The procedures of `dbms_lob` with which scripts build a payload. A LOB is a plain value, so there is nothing to
+//! open.
 
 use bytes::{Bytes, BytesMut};
 use pgaq_values::{Formatting, Result};

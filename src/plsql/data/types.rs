@@ -270,7 +270,8 @@ impl Ty {
         }
     }
 
-    /// No value but a row gets deeper than its declared type, so that dropping or converting one cannot overflow the stack.
+    /// No value but a row gets deeper than its declared type, so that dropping or converting one cannot overflow the
+    /// stack.
     fn convert_composite(&self, value: Datum, formatting: &Formatting) -> Result<Datum> {
         match (self, &value) {
             (Ty::Row, Datum::Record(record))

@@ -1,8 +1,8 @@
 //! Runs a [`Program`].
 //!
-//! `compute` runs instructions until one of them may wait, or until a quantum of work is spent. Between quanta the interpreter
-//! looks at the Interrupt, weighs its values against the memory limits, and lets other connections run. Work is counted
-//! in instructions and in bytes, so neither time nor memory can grow far within one quantum.
+//! `compute` runs instructions until one of them may wait, or until a quantum of work is spent. Between quanta the
+//! interpreter looks at the Interrupt, weighs its values against the memory limits, and lets other connections run.
+//! Work is counted in instructions and in bytes, so neither time nor memory can grow far within one quantum.
 
 mod compute;
 mod effects;
