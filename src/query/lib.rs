@@ -4,38 +4,30 @@
 //! `relation` whose expressions are `scalar`s. `execute` runs that on batches of columns.
 //! One evaluator serves queries and conditions, so the two cannot disagree.
 
+mod api;
 mod bind;
 pub mod catalog;
 mod columnar;
-mod condition;
 mod context;
-mod environment;
 mod execute;
-mod expressions;
-mod function;
 mod functions;
-mod memory;
-mod messages;
 mod order;
-mod payload;
-mod permit;
-mod plan;
-mod relation;
-mod scalar;
+mod schema;
 pub mod syntax;
-mod workers;
+mod tree;
 
 use std::sync::Arc;
 
 use pgaq_storage::{Engine, Timestamp};
 use pgaq_values::Result;
 
+pub use api::condition::{ConditionKind, MAX_CONDITION_CHARS};
+pub use api::expressions::Expressions;
+pub use api::plan::{Plan, RowStream};
 use catalog::RoutineInfo;
-pub use condition::{ConditionKind, MAX_CONDITION_CHARS};
-pub use environment::{Activity, Environment, SessionInfo, SettingInfo};
-pub use expressions::Expressions;
-pub use messages::{death_name, find_queue_table, shown_name};
-pub use plan::{Plan, RowStream};
+pub use context::environment::{Activity, Environment, SessionInfo, SettingInfo};
+use context::{memory, workers};
+pub use schema::messages::{death_name, find_queue_table, shown_name};
 
 /// What all of a server's queries share. Cloning it is cheap.
 #[derive(Clone)]
@@ -47,7 +39,7 @@ struct Shared {
     routines: Vec<RoutineInfo>,
     memory: Arc<memory::MemoryAccount>,
     workers: workers::Workers,
-    conditions: condition::Cache,
+    conditions: api::condition::Cache,
 }
 
 impl Queries {
@@ -59,7 +51,7 @@ impl Queries {
             routines,
             memory: memory::MemoryAccount::new(memory_bytes),
             workers: workers::Workers::start()?,
-            conditions: condition::Cache::default(),
+            conditions: api::condition::Cache::default(),
         })))
     }
 }

@@ -10,11 +10,11 @@ use super::overload::{Resolved, undefined};
 use super::scope::{Clause, Named};
 use super::types::check_comparable;
 use super::{Binder, check_length, unsupported};
-use crate::function::Body;
 use crate::functions::{self, Fold};
-use crate::relation::{Attribute, Call, SortKey};
-use crate::scalar::{Op, Scalar, SubqueryKind};
 use crate::syntax::name;
+use crate::tree::function::Body;
+use crate::tree::relation::{Attribute, Call, SortKey};
+use crate::tree::scalar::{Op, Scalar, SubqueryKind};
 
 const INTERVAL_PARAMETERS: [&str; 7] = ["years", "months", "weeks", "days", "hours", "mins", "secs"];
 

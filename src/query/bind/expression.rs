@@ -7,9 +7,9 @@ use sqlparser::ast::{self, AccessExpr, CastKind, CeilFloorKind, DateTimeField, E
 use super::operator::symbol;
 use super::types::{array_of, written_element};
 use super::{Binder, scope, unsupported};
-use crate::relation::Relation;
-use crate::scalar::{Op, Scalar, Subquery, SubqueryKind};
 use crate::syntax::{self, name};
+use crate::tree::relation::Relation;
+use crate::tree::scalar::{Op, Scalar, Subquery, SubqueryKind};
 
 impl Binder<'_> {
     pub(super) fn expression(&mut self, expression: &Expr) -> Result<Scalar> {

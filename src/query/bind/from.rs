@@ -9,13 +9,14 @@ use super::json::record_function;
 use super::query::Selection;
 use super::scope::{Clause, Named, Scope, find};
 use super::{Binder, too_complex, unsupported};
-use crate::function::Body;
-use crate::payload::Form;
-use crate::permit::TableUse;
-use crate::relation::{JoinKind, Node, Relation};
-use crate::scalar::{Op, Scalar};
+use crate::context::permit::TableUse;
+use crate::schema::messages;
+use crate::schema::payload::Form;
 use crate::syntax::{name, recurse};
-use crate::{catalog, functions, messages};
+use crate::tree::function::Body;
+use crate::tree::relation::{JoinKind, Node, Relation};
+use crate::tree::scalar::{Op, Scalar};
+use crate::{catalog, functions};
 
 const MAX_TABLES: usize = 200;
 

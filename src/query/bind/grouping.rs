@@ -6,9 +6,9 @@ use sqlparser::ast::{Expr, GroupByExpr};
 use super::scope::{Clause, Level, Named};
 use super::types::check_comparable;
 use super::{Binder, check_length, too_complex, unsupported};
-use crate::relation::{Attribute, Bound, Call, Node, Relation};
-use crate::scalar::{ColumnId, Op, Scalar};
 use crate::syntax::name;
+use crate::tree::relation::{Attribute, Bound, Call, Node, Relation};
+use crate::tree::scalar::{ColumnId, Op, Scalar};
 
 const MAX_GROUPING_SETS: usize = 4096;
 

@@ -5,9 +5,9 @@ use sqlparser::ast::{DataType, Expr, JsonPredicateType, TableAlias};
 
 use super::scope::{Named, Scope};
 use super::{Binder, unsupported};
-use crate::relation::{Node, Relation};
-use crate::scalar::{Comparison, Op, Scalar, Test};
 use crate::syntax::{name, type_of};
+use crate::tree::relation::{Node, Relation};
+use crate::tree::scalar::{Comparison, Op, Scalar, Test};
 
 /// The type that a function of the `jsonb_to_record` kind reads, and whether that is an array of records.
 pub(super) fn record_function(function: &str) -> Option<(Type, bool)> {

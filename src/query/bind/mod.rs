@@ -28,11 +28,11 @@ use pgaq_values::{Column, Error, Kind, Result, Type};
 use sqlparser::ast;
 
 use crate::Environment;
-use crate::messages::Columns;
-use crate::payload::Form;
-use crate::permit::TableUse;
-use crate::relation::{Attribute, Relation};
-use crate::scalar::{ColumnId, Op, Scalar, Traits};
+use crate::context::permit::TableUse;
+use crate::schema::messages::Columns;
+use crate::schema::payload::Form;
+use crate::tree::relation::{Attribute, Relation};
+use crate::tree::scalar::{ColumnId, Op, Scalar, Traits};
 use record::Fields;
 use scope::{Clause, Level, Named, Scope};
 

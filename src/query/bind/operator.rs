@@ -6,8 +6,8 @@ use sqlparser::ast::{self, BinaryOperator, Expr};
 use super::overload::{choose, undefined};
 use super::types::{array_of, common_type};
 use super::{Binder, unsupported};
-use crate::function::Shape;
-use crate::scalar::{Comparison, Op, Scalar, Subquery, SubqueryKind, Test};
+use crate::tree::function::Shape;
+use crate::tree::scalar::{Comparison, Op, Scalar, Subquery, SubqueryKind, Test};
 
 pub(super) fn symbol(operator: &BinaryOperator) -> String {
     let symbol = match operator {

@@ -4,10 +4,10 @@ use pgaq_values::{Error, Interval, Result, Type};
 
 use super::Binder;
 use super::scope::Clause;
-use crate::payload::Form;
-use crate::relation::Relation;
-use crate::scalar::{Comparison, Op, Scalar, Test};
+use crate::schema::payload::Form;
 use crate::syntax::recurse;
+use crate::tree::relation::Relation;
+use crate::tree::scalar::{Comparison, Op, Scalar, Test};
 
 /// Whether it is `sysdate`, `systimestamp` or a payload's date, perhaps truncated or moved.
 fn is_sysdate(mut scalar: &Scalar) -> bool {

@@ -4,9 +4,9 @@ use pgaq_values::{Error, Kind, Result, Type};
 
 use super::Binder;
 use super::types::{Category, array_of, category, common_type, is_implicit};
-use crate::function::{Function, Shape};
 use crate::functions;
-use crate::scalar::{Op, Scalar};
+use crate::tree::function::{Function, Shape};
+use crate::tree::scalar::{Op, Scalar};
 
 pub(super) struct Resolved {
     pub(super) function: &'static Function,

@@ -9,11 +9,11 @@ use sqlparser::ast::{self, FunctionArguments, Ident};
 
 use super::scope::{Named, find};
 use super::{Binder, unsupported};
-use crate::messages::{Columns, Field};
-use crate::payload::{Form, Part};
-use crate::relation::{Attribute, Node, Relation};
-use crate::scalar::{Op, Scalar};
+use crate::schema::messages::{Columns, Field};
+use crate::schema::payload::{Form, Part};
 use crate::syntax::name;
+use crate::tree::relation::{Attribute, Node, Relation};
+use crate::tree::scalar::{Op, Scalar};
 
 /// The methods that give a part of a JSON payload a type.
 const ITEM_METHODS: [(&str, Type); 6] = [

@@ -6,9 +6,9 @@ use sqlparser::ast::{self, LimitClause, OrderByKind, SetExpr, SetOperator, SetQu
 use super::scope::{Clause, Named, Scope};
 use super::types::check_comparable;
 use super::{Binder, check_length, unsupported};
-use crate::relation::{Attribute, Branch, Node, Relation, SortKey};
-use crate::scalar::Scalar;
 use crate::syntax::recurse;
+use crate::tree::relation::{Attribute, Branch, Node, Relation, SortKey};
+use crate::tree::scalar::Scalar;
 
 /// A query's rows with its result columns, which are not computed yet and may still be untyped literals.
 pub(super) struct Selection {

@@ -6,8 +6,8 @@ use pgaq_values::{Error, Kind, Result, Type, Value};
 
 use super::Binder;
 use super::scope::Named;
-use crate::relation::Attribute;
-use crate::scalar::{Op, Scalar};
+use crate::tree::relation::Attribute;
+use crate::tree::scalar::{Op, Scalar};
 
 pub(super) type Fields = Arc<[Field]>;
 

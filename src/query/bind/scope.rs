@@ -4,8 +4,8 @@ use pgaq_values::{Error, Kind, Result};
 use sqlparser::ast;
 
 use super::Binder;
-use crate::relation::{Attribute, Call, Window};
-use crate::scalar::Scalar;
+use crate::tree::relation::{Attribute, Call, Window};
+use crate::tree::scalar::Scalar;
 
 #[derive(Clone)]
 pub(super) struct Named {

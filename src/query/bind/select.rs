@@ -9,9 +9,9 @@ use super::query::Selection;
 use super::scope::{Clause, Level, Named};
 use super::types::check_comparable;
 use super::{Binder, check_length, unsupported};
-use crate::relation::{Attribute, Call, JoinKind, Node, Relation, SortKey};
-use crate::scalar::{Op, Scalar};
 use crate::syntax::name;
+use crate::tree::relation::{Attribute, Call, JoinKind, Node, Relation, SortKey};
+use crate::tree::scalar::{Op, Scalar};
 
 impl Binder<'_> {
     pub(super) fn select(&mut self, select: &ast::Select, order_by: &[ast::OrderByExpr]) -> Result<Selection> {

@@ -4,8 +4,8 @@ use pgaq_values::{Error, Kind, Result, Type, Value};
 use sqlparser::ast::{self, ArrayElemTypeDef, DataType};
 
 use super::{Binder, unsupported};
-use crate::scalar::{Op, Scalar};
 use crate::syntax;
+use crate::tree::scalar::{Op, Scalar};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Category {

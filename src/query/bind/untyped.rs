@@ -6,8 +6,8 @@ use pgaq_values::{Result, Type, Value};
 use super::Binder;
 use super::overload::choose;
 use super::types::{Category, category};
-use crate::payload::{Form, Part};
-use crate::scalar::{Op, Scalar};
+use crate::schema::payload::{Form, Part};
+use crate::tree::scalar::{Op, Scalar};
 
 const MESSAGE_ID_DIGITS: usize = 32;
 

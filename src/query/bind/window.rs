@@ -7,9 +7,9 @@ use super::call::misplaced;
 use super::scope::Clause;
 use super::types::{Category, category, check_comparable};
 use super::{Binder, check_length, unsupported};
-use crate::relation::{Attribute, Bound, Call, Node, Relation, SortKey, Window};
-use crate::scalar::Scalar;
 use crate::syntax::{name, with_stack};
+use crate::tree::relation::{Attribute, Bound, Call, Node, Relation, SortKey, Window};
+use crate::tree::scalar::Scalar;
 
 fn windowing_error(message: impl Into<String>) -> Error {
     Error::new(Kind::WindowingError, message)

@@ -9,9 +9,9 @@ use sqlparser::ast::{self, CteAsMaterialized, SetExpr, SetOperator, Visit};
 use super::from::rename;
 use super::query::{Selection, keeps_duplicates};
 use super::{Binder, check_length, unsupported};
-use crate::relation::{Attribute, Branch, Node, Relation};
-use crate::scalar::{ColumnId, Scalar, Traits};
 use crate::syntax::name;
+use crate::tree::relation::{Attribute, Branch, Node, Relation};
+use crate::tree::scalar::{ColumnId, Scalar, Traits};
 
 /// The WITH queries in view, the innermost last.
 #[derive(Default)]

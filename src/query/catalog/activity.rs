@@ -6,8 +6,8 @@ use pgaq_values::datetime::MICROS_PER_SECOND;
 use pgaq_values::{Interval, Result};
 
 use super::directory::role_oid;
-use super::table::{Records, SystemTable, collected, record};
 use crate::context::Context;
+use crate::tree::system_table::{Records, SystemTable, collected, record};
 
 pub(super) fn tables() -> Vec<SystemTable> {
     vec![

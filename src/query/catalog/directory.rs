@@ -8,11 +8,11 @@ use pgaq_storage::{Access, Engine, QueueTable};
 use pgaq_values::Type;
 
 use super::procedures::Procedure;
-use super::table::{Keys, names};
 use super::{AQ, BOOTSTRAP_ROLE, INFORMATION_SCHEMA, PG_CATALOG, PUBLIC, SystemTable, TABLES, oid};
 use crate::context::Context;
-use crate::messages::{self, Field};
-use crate::payload::Form;
+use crate::schema::messages::{self, Field};
+use crate::schema::payload::Form;
+use crate::tree::system_table::{Keys, names};
 
 /// Indexes that a statement builds on first use, so that a function called for each row of a catalog stays cheap.
 #[derive(Default)]

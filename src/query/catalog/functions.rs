@@ -7,8 +7,8 @@ use super::directory::{Relation, is_visible, relations, role_name, schemas};
 use super::procedures::{self, Procedure};
 use super::{DATABASE, PG_CATALOG, PUBLIC, keywords, names, privileges};
 use crate::context::Context;
-use crate::function::Function;
-use crate::scalar::Traits;
+use crate::tree::function::Function;
+use crate::tree::scalar::Traits;
 
 /// PostgreSQL's number for UTF8.
 const UTF8: i32 = 6;

@@ -6,9 +6,9 @@ use pgaq_storage::{Privilege, Role};
 use pgaq_values::Result;
 
 use super::queues::{Scope, yes_or_no};
-use super::table::{Record, Records, SystemTable, collected, record};
 use crate::context::Context;
-use crate::messages::upper;
+use crate::schema::messages::upper;
+use crate::tree::system_table::{Record, Records, SystemTable, collected, record};
 
 pub(super) fn tables() -> Vec<SystemTable> {
     vec![

@@ -5,9 +5,9 @@ use pgaq_values::{Result, Type};
 
 use super::directory::{Relation, relations_among, schemas};
 use super::procedures::{self, Procedure};
-use super::table::{Keys, Record, Records, SystemTable, collected, record};
 use super::{INFORMATION_SCHEMA, PG_CATALOG};
 use crate::context::Context;
+use crate::tree::system_table::{Keys, Record, Records, SystemTable, collected, record};
 
 pub(super) fn tables() -> Vec<SystemTable> {
     let views = [

@@ -10,30 +10,26 @@ mod directory;
 mod functions;
 mod grants;
 mod information_schema;
-mod keywords;
 mod names;
 mod objects;
 mod privileges;
 mod procedures;
 mod queues;
-mod routines;
-mod table;
 mod types;
 mod user_types;
 
 use std::sync::LazyLock;
 
+pub use crate::schema::DATABASE;
+use crate::schema::keywords::{self, quote_identifier};
+pub use crate::schema::routines::{ParameterInfo, ParameterMode, RoutineInfo};
+use crate::schema::{PG_CATALOG, PUBLIC};
+use crate::tree::system_table::SystemTable;
 pub(crate) use directory::Directory;
 pub(crate) use functions::functions;
-pub(crate) use keywords::quote_identifier;
 pub(crate) use names::cast;
-pub use routines::{ParameterInfo, ParameterMode, RoutineInfo};
-pub(crate) use table::SystemTable;
 
-pub const DATABASE: &str = "postgres";
-const PG_CATALOG: &str = "pg_catalog";
 const INFORMATION_SCHEMA: &str = "information_schema";
-pub(crate) const PUBLIC: &str = "public";
 const AQ: &str = "aq";
 
 /// The superuser that the first start creates, who owns all that is built in.

@@ -3,10 +3,10 @@
 use pgaq_values::Result;
 
 use super::directory::{relations, relations_among, role_oid, schema_oid, schemas};
-use super::table::{Keys, Records, SystemTable, collected, record};
 use super::types::Layout;
 use super::{DATABASE, oid, procedures};
 use crate::context::Context;
+use crate::tree::system_table::{Keys, Records, SystemTable, collected, record};
 
 pub(super) fn tables() -> Vec<SystemTable> {
     let mut tables = database_tables();

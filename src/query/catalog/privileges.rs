@@ -7,7 +7,7 @@ use super::directory::{Relation, relations, role_name, schemas};
 use super::functions::{oid, text};
 use super::{DATABASE, names};
 use crate::context::Context;
-use crate::function::Function;
+use crate::tree::function::Function;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Object {

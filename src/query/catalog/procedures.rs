@@ -3,10 +3,10 @@
 use pgaq_values::{Result, Type, Value};
 
 use super::directory::{is_visible, schema_oid};
-use super::table::{Record, Records, SystemTable, collected, record};
 use super::{PG_CATALOG, ParameterInfo, ParameterMode, RoutineInfo, oid, quote_identifier, types};
 use crate::context::Context;
-use crate::function::{Function, Shape};
+use crate::tree::function::{Function, Shape};
+use crate::tree::system_table::{Record, Records, SystemTable, collected, record};
 
 /// `proargtypes` is text in the form of PostgreSQL's oidvector, which is how drivers read it.
 pub(super) fn tables() -> Vec<SystemTable> {

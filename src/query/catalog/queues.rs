@@ -7,10 +7,10 @@ use pgaq_storage::{Access, PayloadType, Queue, QueueTable};
 use pgaq_values::Result;
 
 use super::AQ;
-use super::table::{Keys, Records, SystemTable, collected, names, record};
 use crate::context::Context;
-use crate::messages::upper;
-use crate::permit::denied;
+use crate::context::permit::denied;
+use crate::schema::messages::upper;
+use crate::tree::system_table::{Keys, Records, SystemTable, collected, names, record};
 
 const QUEUES: &str = "owner name queue_table qid:int4 queue_type max_retries:int4 retry_delay:float8 enqueue_enabled
                       dequeue_enabled retention:float8 user_comment dedup_window:float8";

@@ -2,9 +2,9 @@
 
 use pgaq_values::{Result, Type};
 
-use super::table::{Records, SystemTable, collected, record};
 use super::{oid, procedures};
 use crate::context::Context;
+use crate::tree::system_table::{Records, SystemTable, collected, record};
 
 pub(super) fn tables() -> Vec<SystemTable> {
     vec![

@@ -6,9 +6,9 @@ use pgaq_storage::{AttributeType, TypeShape, UserType};
 use pgaq_values::{Result, Value};
 
 use super::queues::Scope;
-use super::table::{Record, Records, SystemTable, collected, record};
 use crate::context::Context;
-use crate::messages::upper;
+use crate::schema::messages::upper;
+use crate::tree::system_table::{Record, Records, SystemTable, collected, record};
 
 const TYPES: &str = "owner type_name typecode attributes:int4 methods:int4=0 predefined=NO incomplete=NO final=YES
                      instantiable=YES";

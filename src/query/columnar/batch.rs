@@ -4,9 +4,9 @@ use pgaq_values::{Error, Result, Value};
 
 use super::packed::is_counted;
 use super::vector::{NO_ROW, SharedVector, Vector};
-use crate::memory::Reservation;
-use crate::relation::Attribute;
-use crate::scalar::{ColumnId, Scalar};
+use crate::context::memory::Reservation;
+use crate::tree::relation::Attribute;
+use crate::tree::scalar::{ColumnId, Scalar};
 
 /// A batch ends at so many rows, or once so many bytes have been put in it.
 pub(crate) const BATCH_ROWS: usize = 4096;

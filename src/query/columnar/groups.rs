@@ -6,7 +6,7 @@ use pgaq_values::Result;
 
 use super::packed::{Packed, hash_key};
 use super::vector::{NO_ROW, SharedVector, Vector};
-use crate::memory::{Reservation, out_of_memory};
+use crate::context::memory::{Reservation, out_of_memory};
 
 /// Groups are numbered from 0 in the order in which they first appear. NULL is a key like any other.
 pub(crate) struct GroupTable {

@@ -5,9 +5,9 @@ use pgaq_values::Result;
 use super::batch::Batch;
 use super::packed::is_own_key;
 use super::vector::{NO_ROW, SharedVector, Vector};
-use crate::memory::{Reservation, out_of_memory};
-use crate::relation::Attribute;
-use crate::scalar::Scalar;
+use crate::context::memory::{Reservation, out_of_memory};
+use crate::tree::relation::Attribute;
+use crate::tree::scalar::Scalar;
 
 pub(crate) struct HeldRows {
     pub(crate) batch: Batch,

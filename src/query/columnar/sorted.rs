@@ -12,7 +12,7 @@ use super::held::HeldRows;
 use super::packed::Packed;
 use super::vector::SharedVector;
 use crate::context::Context;
-use crate::relation::SortKey;
+use crate::tree::relation::SortKey;
 
 /// A chunk ends at so many rows, or once its keys have so many bytes.
 const CHUNK_ROWS: usize = 1 << 17;

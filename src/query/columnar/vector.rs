@@ -9,7 +9,7 @@ use std::sync::Arc;
 use pgaq_values::Result;
 
 use super::packed::Packed;
-use crate::memory::Reservation;
+use crate::context::memory::Reservation;
 
 /// A row number that no row has. [`Vector::take`] gives NULL for it.
 pub(crate) const NO_ROW: u32 = u32::MAX;
@@ -221,7 +221,7 @@ impl Vector {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::memory::MemoryAccount;
+    use crate::context::memory::MemoryAccount;
 
     fn vector_of(values: &[Packed]) -> SharedVector {
         let mut vector = Vector::default();

@@ -7,12 +7,12 @@ use pgaq_values::{Error, Result, Value, footprint};
 use super::packing::each_row;
 use super::{Batches, Frame, Row, lazily, or_error};
 use crate::columnar::{Batch, GroupTable, Packed, Vector, first_rows, is_own_key};
-use crate::function::Body;
+use crate::context::memory::Reservation;
 use crate::functions::{Accumulator, Fold};
-use crate::memory::Reservation;
 use crate::order;
-use crate::relation::{Attribute, Call};
-use crate::scalar::Scalar;
+use crate::tree::function::Body;
+use crate::tree::relation::{Attribute, Call};
+use crate::tree::scalar::Scalar;
 
 impl Frame {
     /// Puts what an aggregate takes from a row in `input`: its arguments, then its sort keys. False if it skips the

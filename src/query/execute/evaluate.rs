@@ -6,14 +6,15 @@ use pgaq_storage::Message;
 use pgaq_values::{Error, Kind, Result, Type, Value, footprint};
 
 use super::{Demand, Frame};
+use crate::catalog;
 use crate::columnar::{self, Batch};
-use crate::function::{Body, Function};
 use crate::functions::check_size;
-use crate::messages::Columns;
 use crate::order::compare;
-use crate::scalar::{ColumnId, Comparison, Op, Scalar, Subquery, SubqueryKind, Test};
+use crate::schema::messages::Columns;
+use crate::schema::payload;
 use crate::syntax::recurse;
-use crate::{catalog, payload};
+use crate::tree::function::{Body, Function};
+use crate::tree::scalar::{ColumnId, Comparison, Op, Scalar, Subquery, SubqueryKind, Test};
 
 /// A list longer than this is hashed, if it is the same for all rows.
 const SHORT_LIST: usize = 16;

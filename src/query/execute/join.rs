@@ -7,8 +7,8 @@ use pgaq_values::{Error, Result};
 
 use super::{Batches, Demand, Frame, Row, expand, lazily, or_error, reading, streaming};
 use crate::columnar::{BATCH_ROWS, Batch, KeyIndex, NO_ROW};
-use crate::relation::{Attribute, JoinKind, Relation};
-use crate::scalar::{ColumnId, Scalar};
+use crate::tree::relation::{Attribute, JoinKind, Relation};
+use crate::tree::scalar::{ColumnId, Scalar};
 
 pub(super) fn open(
     frame: &Frame,

@@ -24,9 +24,9 @@ use pgaq_values::{Result, Value};
 
 use crate::columnar::Batch;
 use crate::context::Context;
-use crate::memory::Reservation;
-use crate::relation::{Attribute, Branch, Node, Relation};
-use crate::scalar::{ColumnId, Scalar};
+use crate::context::memory::Reservation;
+use crate::tree::relation::{Attribute, Branch, Node, Relation};
+use crate::tree::scalar::{ColumnId, Scalar};
 pub(crate) use evaluate::Row;
 pub(crate) use narrowing::Narrowing;
 pub(crate) use output::Output;

@@ -6,8 +6,8 @@ use pgaq_storage::{Bounds, Engine, MessageId, MessageState, Name, QueueTable, Sc
 use pgaq_values::{Result, Value};
 
 use super::{Frame, Row};
-use crate::messages::{Field, STATES, state_name};
-use crate::scalar::{Comparison, Op, Scalar, Test};
+use crate::schema::messages::{Field, STATES, state_name};
+use crate::tree::scalar::{Comparison, Op, Scalar, Test};
 
 /// What holds of every message that passes some conditions. The conditions still decide.
 #[derive(Default)]

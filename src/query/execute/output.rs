@@ -6,8 +6,8 @@ use pgaq_values::{Error, Result, Rows, footprint};
 
 use super::{Batches, Demand, Row, Run, lazily, reading};
 use crate::columnar::Batch;
-use crate::relation::Relation;
-use crate::scalar::{Scalar, Traits};
+use crate::tree::relation::Relation;
+use crate::tree::scalar::{Scalar, Traits};
 
 /// A step ends at this size, or after this long if it has found any rows.
 const STEP_BYTES: usize = 256 << 10;

@@ -6,8 +6,8 @@ use super::{Batches, Frame, Row};
 use crate::columnar::{
     BATCH_BYTES, BATCH_ROWS, Batch, FIRST_BATCH_ROWS, HeldRows, Packed, RowCollector, SharedVector, Vector, is_own_key,
 };
-use crate::relation::Attribute;
-use crate::scalar::Scalar;
+use crate::tree::relation::Attribute;
+use crate::tree::scalar::Scalar;
 
 /// A batch this small costs less than to count it.
 const UNCOUNTED_BYTES: usize = 16 << 10;

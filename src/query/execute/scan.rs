@@ -7,12 +7,12 @@ use super::narrowing::allowed;
 use super::packing::{each_row, listed_rows};
 use super::streaming::sift;
 use super::{Batches, Demand, Frame, Narrowing, Row, reading};
-use crate::catalog::SystemTable;
 use crate::columnar::{BATCH_ROWS, Batch, FIRST_BATCH_ROWS, Packed, SharedVector, Vector};
-use crate::function::{Body, RowIterator};
-use crate::messages::{self, Field};
-use crate::relation::{Call, Node, Relation};
-use crate::scalar::{ColumnId, Op, Scalar};
+use crate::schema::messages::{self, Field};
+use crate::tree::function::{Body, RowIterator};
+use crate::tree::relation::{Call, Node, Relation};
+use crate::tree::scalar::{ColumnId, Op, Scalar};
+use crate::tree::system_table::SystemTable;
 
 /// The positions of the attributes that are wanted.
 fn positions(relation: &Relation, columns: &[ColumnId]) -> Vec<usize> {

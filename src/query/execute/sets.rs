@@ -4,8 +4,8 @@ use pgaq_values::{Result, Value, footprint};
 
 use super::{Batches, Demand, Frame, lazily, or_error};
 use crate::columnar::{Batch, GroupTable, first_rows};
-use crate::relation::{Attribute, Branch};
-use crate::scalar::{ColumnId, Scalar};
+use crate::tree::relation::{Attribute, Branch};
+use crate::tree::scalar::{ColumnId, Scalar};
 
 /// The keys of the rows seen so far.
 struct SeenKeys {

@@ -4,8 +4,8 @@ use pgaq_values::Result;
 
 use super::{Batches, Frame, lazily};
 use crate::columnar::{BATCH_ROWS, Batch, RowCollector, SharedVector, SortedRows, Vector, batch_sizes, compare_rows};
-use crate::relation::{Attribute, SortKey};
-use crate::scalar::Scalar;
+use crate::tree::relation::{Attribute, SortKey};
+use crate::tree::scalar::Scalar;
 
 /// Gives the first `wanted` rows in order, and perhaps others after them.
 pub(super) fn open(

@@ -11,11 +11,11 @@ use pgaq_values::{Error, Result, Value, footprint};
 use super::{Batches, Demand, Frame, Row};
 use crate::columnar::{Batch, KeyIndex, NO_ROW, Packed, Vector, batch_sizes};
 use crate::context::Context;
-use crate::memory::Reservation;
-use crate::messages::Field;
+use crate::context::memory::Reservation;
 use crate::order;
-use crate::relation::{Attribute, Branch, Relation};
-use crate::scalar::Scalar;
+use crate::schema::messages::Field;
+use crate::tree::relation::{Attribute, Branch, Relation};
+use crate::tree::scalar::Scalar;
 
 /// A correlated subquery's results are remembered up to about this size.
 const REMEMBERED_BYTES: usize = 4 << 20;

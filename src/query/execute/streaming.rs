@@ -5,8 +5,8 @@ use pgaq_values::{Error, Kind, Result};
 use super::packing::each_row;
 use super::{Batches, Demand, Frame, Row, expand, reading};
 use crate::order;
-use crate::relation::Relation;
-use crate::scalar::Scalar;
+use crate::tree::relation::Relation;
+use crate::tree::scalar::Scalar;
 
 impl Frame {
     /// Like `holds`, for a row of a long run.

@@ -7,11 +7,11 @@ use pgaq_values::{Error, Kind, Result, Type, Value, cast};
 use super::aggregate::fold;
 use super::{Batches, Frame, Row, lazily};
 use crate::columnar::{Batch, HeldRows, Packed, SharedVector, Vector};
-use crate::function::Body;
 use crate::functions::{Accumulator, Ranking};
 use crate::order;
-use crate::relation::{Attribute, Bound, Call, Window};
-use crate::scalar::Scalar;
+use crate::tree::function::Body;
+use crate::tree::relation::{Attribute, Bound, Call, Window};
+use crate::tree::scalar::Scalar;
 
 /// Gives the `carried` attributes of the input, and the `added` ones that the calls make.
 pub(super) fn open(

@@ -9,10 +9,10 @@ use pgaq_values::{Error, Kind, Result, Type, Value};
 use super::arithmetic::{INTEGERS, float_operation, integer};
 use super::{Arguments, check_size, moments, numeric};
 use crate::context::Context;
-use crate::function::Shape::{Any, Array, Element, Exact};
-use crate::function::{Body, Function, Shape, exact};
 use crate::order::{self, compare};
-use crate::relation::SortKey;
+use crate::tree::function::Shape::{Any, Array, Element, Exact};
+use crate::tree::function::{Body, Function, Shape, exact};
+use crate::tree::relation::SortKey;
 
 /// Each row's arguments, in the order that the call asks for. There is at least one row.
 pub(super) type Collected = [Vec<Value>];

@@ -6,7 +6,7 @@ use pgaq_values::{Error, Kind, Result, Type, Value};
 
 use super::Arguments;
 use super::numeric::{self, division_by_zero};
-use crate::function::Function;
+use crate::tree::function::Function;
 
 pub(super) const INTEGERS: [Type; 3] = [Int4, Int8, Int2];
 

@@ -7,9 +7,9 @@ use pgaq_values::{Result, Value};
 
 use super::{Arguments, check_size, invalid, moments, numeric};
 use crate::context::Context;
-use crate::function::Shape::{Any, Array, Element, Exact};
-use crate::function::{Function, RowIterator, exact};
 use crate::order::{self, compare};
+use crate::tree::function::Shape::{Any, Array, Element, Exact};
+use crate::tree::function::{Function, RowIterator, exact};
 
 pub(super) fn functions() -> Vec<Function> {
     let (int, text) = (Exact(Int4), Exact(Text));

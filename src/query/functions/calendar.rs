@@ -12,8 +12,8 @@ use pgaq_values::{Error, Interval, Kind, Result, TimeZone, Value, cast};
 use super::moments::{self, civil, count, local, out_of_range};
 use super::{Arguments, invalid};
 use crate::context::Context;
-use crate::function::Function;
-use crate::scalar::Traits;
+use crate::tree::function::Function;
+use crate::tree::scalar::Traits;
 
 pub(super) fn functions() -> Vec<Function> {
     let mut all = vec![

@@ -11,8 +11,8 @@ use serde_json::value::RawValue;
 use super::arrays::count;
 use super::{Arguments, invalid};
 use crate::context::Context;
-use crate::function::Function;
 use crate::order;
+use crate::tree::function::Function;
 
 /// Declares a function under its names for json and for jsonb.
 macro_rules! named_for {

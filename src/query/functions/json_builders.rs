@@ -7,8 +7,8 @@ use pgaq_values::{Error, Kind, Result, Value};
 use super::aggregates::{Collected, aggregate, firsts};
 use super::{Arguments, Fold, invalid};
 use crate::context::Context;
-use crate::function::Function;
-use crate::function::Shape::{Any, Exact};
+use crate::tree::function::Function;
+use crate::tree::function::Shape::{Any, Exact};
 
 type Build = fn(&Context, &[Value]) -> Result<String>;
 

@@ -7,7 +7,7 @@ use pgaq_values::{Result, Type, Value, cast, json_path};
 use super::Arguments;
 use super::json::{elements, member, shown};
 use crate::context::Context;
-use crate::function::Function;
+use crate::tree::function::Function;
 
 pub(super) fn functions() -> Vec<Function> {
     let mut all = vec![

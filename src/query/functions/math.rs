@@ -7,8 +7,8 @@ use pgaq_values::{Error, Formatting, Kind, Result, Value, cast};
 
 use super::arithmetic::in_range;
 use super::{Arguments, numeric};
-use crate::function::Function;
-use crate::scalar::Traits;
+use crate::tree::function::Function;
+use crate::tree::scalar::Traits;
 
 type Unary = fn(f64) -> f64;
 

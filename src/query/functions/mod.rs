@@ -24,7 +24,7 @@ use bigdecimal::{BigDecimal, Zero};
 use foldhash::HashMap;
 use pgaq_values::{Error, Interval, Kind, Result, Value};
 
-use crate::function::Function;
+use crate::tree::function::Function;
 use crate::{catalog, order};
 pub(crate) use aggregates::{Accumulator, Fold, Ranking};
 

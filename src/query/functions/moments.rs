@@ -7,8 +7,8 @@ use pgaq_values::{Error, Interval, Kind, Result, TimeZone, Type, Value};
 
 use super::{Arguments, arithmetic, invalid, numeric};
 use crate::context::Context;
-use crate::function::Function;
-use crate::scalar::Traits;
+use crate::tree::function::Function;
+use crate::tree::scalar::Traits;
 
 pub(super) fn functions() -> Vec<Function> {
     let mut all = vec![

@@ -5,7 +5,7 @@ use pgaq_values::Type::{Float8, Int4, Int8, Numeric, Text};
 use pgaq_values::{Error, Formatting, Result, Value, cast};
 
 use super::{Arguments, numeric};
-use crate::function::Function;
+use crate::tree::function::Function;
 
 const MAX_TEMPLATE_BYTES: usize = 200;
 

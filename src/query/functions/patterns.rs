@@ -14,7 +14,7 @@ use super::arrays::count;
 use super::strings::lower;
 use super::{Arguments, check_size, invalid};
 use crate::context::Context;
-use crate::function::Function;
+use crate::tree::function::Function;
 
 const CACHED_EXPRESSIONS: usize = 128;
 const MAX_COMPILED_BYTES: usize = 2 << 20;

@@ -7,10 +7,10 @@ use pgaq_values::Type::{Bool, Float8, Int4, Name, Text, Void};
 use pgaq_values::{Error, Kind, Result, Value};
 
 use super::Arguments;
-use crate::catalog::DATABASE;
 use crate::context::Context;
-use crate::function::Function;
-use crate::scalar::Traits;
+use crate::schema::DATABASE;
+use crate::tree::function::Function;
+use crate::tree::scalar::Traits;
 
 pub(super) fn functions() -> Vec<Function> {
     let users = ["current_user", "session_user", "current_role", "user"]

@@ -7,11 +7,11 @@ use pgaq_values::{Error, Kind, Result, Value, functions as shared};
 
 use super::arrays::count;
 use super::{Arguments, check_size, invalid};
-use crate::catalog::quote_identifier;
 use crate::context::Context;
-use crate::function::Function;
-use crate::function::Shape::{Any, Exact};
-use crate::scalar::Traits;
+use crate::schema::keywords::quote_identifier;
+use crate::tree::function::Function;
+use crate::tree::function::Shape::{Any, Exact};
+use crate::tree::scalar::Traits;
 
 pub(super) fn functions() -> Vec<Function> {
     [of_text(), measures(), of_bytes(), joins(), raw()].into_iter().flatten().collect()

@@ -8,7 +8,7 @@ use pgaq_values::{Error, Kind, Result, Value};
 use super::moments::{civil, local};
 use super::{Arguments, calendar};
 use crate::context::Context;
-use crate::function::Function;
+use crate::tree::function::Function;
 
 /// Longer ones come before their prefixes.
 const PATTERNS: &[&str] = &[

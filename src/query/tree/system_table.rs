@@ -5,14 +5,14 @@ use std::mem;
 
 use pgaq_values::{Formatting, Result, Type, Value};
 
-use super::PG_CATALOG;
 use crate::context::Context;
+use crate::schema::PG_CATALOG;
 
 /// One row: the values that differ from their columns' defaults, by column name.
-pub(super) type Record = Vec<(&'static str, Value)>;
+pub(crate) type Record = Vec<(&'static str, Value)>;
 
 /// Rows are made as they are read, since `pg_attribute` has 29 for each queue table.
-pub(super) type Records = Box<dyn Iterator<Item = Record> + Send>;
+pub(crate) type Records = Box<dyn Iterator<Item = Record> + Send>;
 
 /// The values that a query's conditions hold a key column to, if they do. Other rows may be listed too.
 pub(crate) type Keys<'a> = Option<&'a [Value]>;
@@ -24,7 +24,7 @@ enum Source {
 }
 
 /// The names among `keys`, as the engine spells them.
-pub(super) fn names(keys: &[Value]) -> BTreeSet<String> {
+pub(crate) fn names(keys: &[Value]) -> BTreeSet<String> {
     keys.iter().filter_map(Value::as_str).map(str::to_lowercase).collect()
 }
 
@@ -34,19 +34,19 @@ macro_rules! record {
         vec![$((stringify!($column), pgaq_values::Value::from($value))),*]
     };
 }
-pub(super) use record;
+pub(crate) use record;
 
 /// The rows of a small relation, made at once.
-pub(super) fn collected(records: impl IntoIterator<Item = Record>) -> Result<Records> {
+pub(crate) fn collected(records: impl IntoIterator<Item = Record>) -> Result<Records> {
     Ok(Box::new(records.into_iter().collect::<Vec<_>>().into_iter()))
 }
 
 pub(crate) struct SystemTable {
-    pub(super) oid: u32,
-    pub(super) schema: &'static str,
-    pub(super) name: &'static str,
-    pub(super) is_view: bool,
-    pub(super) comment: Option<&'static str>,
+    pub(crate) oid: u32,
+    pub(crate) schema: &'static str,
+    pub(crate) name: &'static str,
+    pub(crate) is_view: bool,
+    pub(crate) comment: Option<&'static str>,
     columns: Vec<SystemColumn>,
     source: Option<Source>,
 }
@@ -62,7 +62,7 @@ impl SystemTable {
     ///
     /// `columns` is a list of `name[:type][=default]`, whose type is text unless given. With no default, a bool is
     /// false, an oid or regproc 0, a char empty, and anything else NULL.
-    pub(super) fn table(oid: u32, name: &'static str, columns: &'static str) -> SystemTable {
+    pub(crate) fn table(oid: u32, name: &'static str, columns: &'static str) -> SystemTable {
         let mut table = SystemTable { oid, is_view: false, ..SystemTable::view(name, columns) };
         // PostgreSQL hides this column in every table, and psql finds descriptions by it.
         table.columns.push(SystemColumn { name: "tableoid", ty: Type::Oid, default: oid.into() });
@@ -70,25 +70,25 @@ impl SystemTable {
     }
 
     /// Its OID is given to it later.
-    pub(super) fn view(name: &'static str, columns: &'static str) -> SystemTable {
+    pub(crate) fn view(name: &'static str, columns: &'static str) -> SystemTable {
         let columns = columns.split_whitespace().map(SystemColumn::declared).collect();
         SystemTable { oid: 0, schema: PG_CATALOG, name, is_view: true, comment: None, columns, source: None }
     }
 
-    pub(super) fn in_schema(self, schema: &'static str) -> SystemTable {
+    pub(crate) fn in_schema(self, schema: &'static str) -> SystemTable {
         SystemTable { schema, ..self }
     }
 
-    pub(super) fn described(self, comment: &'static str) -> SystemTable {
+    pub(crate) fn described(self, comment: &'static str) -> SystemTable {
         SystemTable { comment: Some(comment), ..self }
     }
 
-    pub(super) fn from(self, source: fn(&Context) -> Result<Records>) -> SystemTable {
+    pub(crate) fn from(self, source: fn(&Context) -> Result<Records>) -> SystemTable {
         SystemTable { source: Some(Source::Whole(source)), ..self }
     }
 
     /// For a relation that grows with the queues, so that a query for one of them need not list them all.
-    pub(super) fn keyed(
+    pub(crate) fn keyed(
         self,
         columns: &'static [&'static str],
         source: fn(&Context, Keys<'_>) -> Result<Records>,

@@ -35,7 +35,7 @@ const CLASSES: [(&str, &str, &str); 3] = [
 ];
 
 /// Each keyword, with the code and the description of its class.
-pub(super) fn keywords() -> impl Iterator<Item = [&'static str; 3]> {
+pub(crate) fn keywords() -> impl Iterator<Item = [&'static str; 3]> {
     CLASSES.into_iter().flat_map(|(code, class, words)| words.split_whitespace().map(move |word| [word, code, class]))
 }
 

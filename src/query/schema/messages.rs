@@ -6,7 +6,7 @@ use std::time::Duration;
 use pgaq_storage::{Death, Engine, Message, MessageState, QueueTable};
 use pgaq_values::{Error, Kind, Type, Value};
 
-use crate::catalog::PUBLIC;
+use super::PUBLIC;
 
 /// Something that a column shows of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

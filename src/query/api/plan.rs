@@ -8,10 +8,10 @@ use sqlparser::ast;
 
 use crate::bind::{Binder, Requirements, ResultColumn};
 use crate::context::Context;
+use crate::context::permit::Permit;
 use crate::execute::{Output, Row, Run};
-use crate::permit::Permit;
-use crate::relation::Relation;
-use crate::scalar::are_quick;
+use crate::tree::relation::Relation;
+use crate::tree::scalar::are_quick;
 use crate::{Environment, Queries};
 
 /// A query that can be run any number of times. It stays valid when queues are created or dropped, since each run

@@ -1,5 +1,10 @@
 //! The state of one run of a query, an expression or a condition.
 
+pub(crate) mod environment;
+pub(crate) mod memory;
+pub(crate) mod permit;
+pub(crate) mod workers;
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -9,11 +14,11 @@ use pgaq_values::{Error, Formatting, Kind, Result, Type, Value, coerce};
 use crate::bind::Requirements;
 use crate::catalog::{Directory, RoutineInfo};
 use crate::execute::{Caches, Constant};
-use crate::function::Function;
-use crate::memory::Reservation;
-use crate::messages::no_such_table;
-use crate::permit::Permit;
-use crate::{Environment, Queries, functions, workers};
+use crate::schema::messages::no_such_table;
+use crate::tree::function::Function;
+use crate::{Environment, Queries, functions};
+use memory::Reservation;
+use permit::Permit;
 
 pub(crate) struct Context {
     queries: Queries,

@@ -10,8 +10,8 @@ use pgaq_storage::{Access, Engine, Grant, Privilege, Queue, QueueTable, Role};
 use pgaq_values::{Error, Kind, Result};
 
 use crate::bind::Requirements;
-use crate::messages::no_such_table;
-use crate::payload::Form;
+use crate::schema::messages::no_such_table;
+use crate::schema::payload::Form;
 
 /// A queue table as a statement was bound to it.
 pub(crate) struct TableUse {

@@ -2,17 +2,15 @@
 //!
 //! A relation offers all of its attributes, and each run computes only those that are asked for.
 
-mod placement;
-
 use std::cmp::Ordering;
 use std::sync::Arc;
 
 use pgaq_values::{Type, Value};
 
-use crate::catalog::SystemTable;
-use crate::function::Function;
+use super::function::Function;
+use super::scalar::{ColumnId, Scalar, Traits};
+use super::system_table::SystemTable;
 use crate::order::compare;
-use crate::scalar::{ColumnId, Scalar, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Attribute {

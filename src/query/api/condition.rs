@@ -12,8 +12,8 @@ use quick_cache::{Equivalent, UnitWeighter};
 use crate::bind::Binder;
 use crate::context::Context;
 use crate::execute::{Frame, Narrowing, Row, Run};
-use crate::messages::{self, Columns, Field};
-use crate::scalar::{Scalar, Traits, guards_first};
+use crate::schema::messages::{self, Columns, Field};
+use crate::tree::scalar::{Scalar, Traits, guards_first};
 use crate::{Activity, Environment, Queries, SessionInfo, SettingInfo, Shared, syntax};
 
 pub const MAX_CONDITION_CHARS: usize = 4000;

@@ -30,7 +30,7 @@ pub enum ParameterMode {
 }
 
 impl ParameterMode {
-    pub(super) fn keyword(self) -> &'static str {
+    pub(crate) fn keyword(self) -> &'static str {
         match self {
             ParameterMode::In => "IN",
             ParameterMode::Out => "OUT",
@@ -39,7 +39,7 @@ impl ParameterMode {
     }
 
     /// As `pg_proc.proargmodes` has it.
-    pub(super) fn letter(self) -> &'static str {
+    pub(crate) fn letter(self) -> &'static str {
         match self {
             ParameterMode::In => "i",
             ParameterMode::Out => "o",

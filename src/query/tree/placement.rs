@@ -1,8 +1,8 @@
 //! Puts each condition as near to the rows' source as it can go, while the tree is being built.
 
-use super::{JoinKind, Node, Relation};
-use crate::messages::{self, Field};
-use crate::scalar::{Scalar, Traits, guards_first};
+use super::relation::{JoinKind, Node, Relation};
+use super::scalar::{Scalar, Traits, guards_first};
+use crate::schema::messages::{self, Field};
 use crate::syntax::recurse;
 
 impl Relation {

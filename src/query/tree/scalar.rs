@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use pgaq_values::{Result, Type, Value};
 
-use crate::function::Function;
-use crate::payload::Part;
-use crate::relation::{Attribute, Relation};
+use super::function::Function;
+use super::relation::{Attribute, Relation};
+use crate::schema::payload::Part;
 use crate::syntax::recurse;
 
 /// Names a column throughout one statement. A column that the current row lacks belongs to an outer query.

@@ -2,9 +2,9 @@
 
 use pgaq_values::{Result, Type, Value};
 
+use super::scalar::Traits;
 use crate::context::Context;
 use crate::functions::{Fold, Ranking};
-use crate::scalar::Traits;
 
 /// The rows of a set-returning function, made as they are read.
 pub(crate) type RowIterator = Box<dyn Iterator<Item = Result<Vec<Value>>> + Send>;

@@ -9,7 +9,7 @@ use sqlparser::ast;
 use crate::bind::{Binder, Requirements};
 use crate::context::Context;
 use crate::execute::Run;
-use crate::scalar::{Scalar, are_quick};
+use crate::tree::scalar::{Scalar, are_quick};
 use crate::{Environment, Queries};
 
 /// More input rows than this are worth a change of thread.
