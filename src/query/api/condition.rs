@@ -9,12 +9,15 @@ use pgaq_storage::{
 use pgaq_values::{Error, Formatting, Kind, Result};
 use quick_cache::{Equivalent, UnitWeighter};
 
+use super::Queries;
 use crate::bind::Binder;
 use crate::context::Context;
+use crate::context::environment::{Activity, Environment, SessionInfo, SettingInfo};
+use crate::context::resources::QueryResources;
 use crate::execute::{Frame, Narrowing, Row, Run};
 use crate::schema::messages::{self, Columns, Field};
+use crate::syntax;
 use crate::tree::scalar::{Scalar, Traits, guards_first};
-use crate::{Activity, Environment, Queries, SessionInfo, SettingInfo, Shared, syntax};
 
 pub const MAX_CONDITION_CHARS: usize = 4000;
 const CACHED_CONDITIONS: usize = 4096;
@@ -74,12 +77,12 @@ impl Queries {
         formatting: &Formatting,
     ) -> Result<Arc<dyn Condition>> {
         let (table, payload) = (table.id, &table.spec.payload_type);
-        let Cache(cache) = &self.0.conditions;
+        let Cache(cache) = &*self.conditions;
         if let Some(compiled) = cache.get(&Key { text, user, table, kind, formatting: *formatting }) {
             return Ok(compiled);
         }
         let key = Key { text: text.to_owned(), user: user.to_owned(), table, kind, formatting: *formatting };
-        let compiled = Arc::new(Compiled::new(self, &key, payload)?);
+        let compiled = Arc::new(Compiled::new(&self.resources, &key, payload)?);
         cache.insert(key, compiled.clone());
         Ok(compiled)
     }
@@ -93,8 +96,8 @@ impl RuleCompiler for Queries {
 }
 
 struct Compiled {
-    /// Weak, because the cache that holds this belongs to it.
-    shared: Weak<Shared>,
+    /// Weak, because the engine in it holds the rules that it has compiled.
+    resources: Weak<QueryResources>,
     key: String,
     test: Scalar,
     conjuncts: Vec<Scalar>,
@@ -106,7 +109,7 @@ struct Compiled {
 
 impl Compiled {
     fn new(
-        queries: &Queries,
+        resources: &Arc<QueryResources>,
         Key { text, user, kind, formatting, .. }: &Key<String>,
         payload: &PayloadType,
     ) -> Result<Compiled> {
@@ -114,7 +117,7 @@ impl Compiled {
             let message = format!("a condition may have at most {MAX_CONDITION_CHARS} characters");
             return Err(Error::new(Kind::ProgramLimitExceeded, message));
         }
-        let now = queries.0.engine.clock().now();
+        let now = resources.engine.clock().now();
         let environment = Arc::new(Environment {
             pid: 0,
             user: user.clone(),
@@ -125,12 +128,16 @@ impl Compiled {
             activity: Arc::new(NoSession),
         });
         let columns = messages::columns(*kind == ConditionKind::View);
-        let mut binder = Binder::new(&queries.0.engine, &environment, &[]);
+        let mut binder = Binder::new(&resources.engine, &environment, &[]);
         let test = binder.condition(&syntax::parse_expression(text)?, columns, payload)?;
         let (conjuncts, constants) = (guards_first(test.conjuncts()), binder.finish().constants);
         Ok(Compiled {
-            bounds: bounds(&Run::new(Context::new(queries, environment.clone(), constants)), &conjuncts, columns),
-            shared: Arc::downgrade(&queries.0),
+            bounds: bounds(
+                &Run::new(Context::new(resources.clone(), environment.clone(), constants)),
+                &conjuncts,
+                columns,
+            ),
+            resources: Arc::downgrade(resources),
             key: format!("{kind:?} {user:?} {formatting:?} {text}"),
             conjuncts,
             test,
@@ -167,14 +174,14 @@ impl Condition for Compiled {
     }
 
     fn matches(&self, messages: &[Message]) -> Result<Vec<bool>, ConditionError> {
-        let queries = Queries(self.shared.upgrade().ok_or_else(|| Error::from(Interruption::ShuttingDown))?);
+        let resources = self.resources.upgrade().ok_or_else(|| Error::from(Interruption::ShuttingDown))?;
         let environment = if self.reads_clock() {
-            let now = queries.0.engine.clock().now();
+            let now = resources.engine.clock().now();
             Arc::new(Environment { transaction_start: now, statement_start: now, ..(*self.environment).clone() })
         } else {
             self.environment.clone()
         };
-        let frame = Run::new(Context::new(&queries, environment, self.constants));
+        let frame = Run::new(Context::new(resources, environment, self.constants));
         let holds = |message: &Message| {
             frame.cx.allow(BASE_ALLOWANCE + PASSES_OVER_PAYLOAD * message.payload().map_or(0, <[u8]>::len));
             frame.holds(&self.conjuncts, Row::Message { message, columns: self.columns, first: 0 })

@@ -6,18 +6,21 @@ use pgaq_storage::View;
 use pgaq_values::{Column, Result, Rows, Type, Value};
 use sqlparser::ast;
 
-use crate::bind::{Binder, Requirements};
+use super::Queries;
+use crate::bind::Binder;
 use crate::context::Context;
+use crate::context::environment::Environment;
+use crate::context::requirements::Requirements;
+use crate::context::resources::QueryResources;
 use crate::execute::Run;
 use crate::tree::scalar::{Scalar, are_quick};
-use crate::{Environment, Queries};
 
 /// More input rows than this are worth a change of thread.
 const INLINE_ROWS: usize = 1000;
 
 /// Bound expressions that give one row for each row of input.
 pub struct Expressions {
-    queries: Queries,
+    resources: Arc<QueryResources>,
     scalars: Arc<[Scalar]>,
     columns: Vec<Column>,
     requirements: Box<Requirements>,
@@ -34,13 +37,13 @@ impl Queries {
         declared: &[Type],
         environment: &Environment,
     ) -> Result<Expressions> {
-        let mut binder = Binder::new(&self.0.engine, environment, declared);
+        let mut binder = Binder::new(&self.resources.engine, environment, declared);
         binder.enter_row(alias, input.iter().map(|column| (column.name.as_str(), column.ty)));
         let bound = expressions.iter().map(|expression| binder.output(expression));
         let (columns, scalars): (_, Vec<_>) =
             bound.collect::<Result<Vec<_>>>()?.into_iter().map(|it| (it.column, it.for_text)).unzip();
         Ok(Expressions {
-            queries: self.clone(),
+            resources: self.resources.clone(),
             scalars: scalars.into(),
             columns,
             requirements: binder.finish().into(),
@@ -72,12 +75,12 @@ impl Expressions {
         parameters: &[Value],
         environment: &Environment,
     ) -> Result<Rows> {
-        let (cx, _) = Context::new(&self.queries, Arc::new(environment.clone()), self.requirements.constants)
+        let (cx, _) = Context::new(self.resources.clone(), Arc::new(environment.clone()), self.requirements.constants)
             .with_parameters(parameters, self.parameters())?
             .reading(&self.requirements, view)?;
         let scalars = self.scalars.clone();
         if input.len() > INLINE_ROWS || !are_quick(&scalars) {
-            self.queries.0.workers.run(move || Run::new(cx).map_rows(&scalars, &input)).await?
+            self.resources.workers.run(move || Run::new(cx).map_rows(&scalars, &input)).await?
         } else {
             Run::new(cx).map_rows(&scalars, &input)
         }

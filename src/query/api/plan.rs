@@ -6,18 +6,21 @@ use pgaq_storage::View;
 use pgaq_values::{Column, Result, Rows, Type, Value};
 use sqlparser::ast;
 
-use crate::bind::{Binder, Requirements, ResultColumn};
+use super::Queries;
+use crate::bind::{Binder, ResultColumn};
 use crate::context::Context;
+use crate::context::environment::Environment;
 use crate::context::permit::Permit;
+use crate::context::requirements::Requirements;
+use crate::context::resources::QueryResources;
 use crate::execute::{Output, Row, Run};
 use crate::tree::relation::Relation;
 use crate::tree::scalar::are_quick;
-use crate::{Environment, Queries};
 
 /// A query that can be run any number of times. It stays valid when queues are created or dropped, since each run
 /// finds its tables by name, and asks what its role may read.
 pub struct Plan {
-    queries: Queries,
+    resources: Arc<QueryResources>,
     relation: Relation,
     outputs: Vec<ResultColumn>,
     columns: Vec<Column>,
@@ -28,14 +31,14 @@ impl Queries {
     /// Binds a query, reading no rows. `declared` has `Type::Unknown` for each parameter whose type is to be inferred,
     /// and may be shorter than the query needs.
     pub fn plan(&self, query: &ast::Query, declared: &[Type], environment: &Environment) -> Result<Plan> {
-        let mut binder = Binder::new(&self.0.engine, environment, declared);
+        let mut binder = Binder::new(&self.resources.engine, environment, declared);
         let (relation, outputs) = binder.statement(query)?;
         let mut requirements = binder.finish();
         for ty in requirements.parameters.iter_mut().filter(|ty| **ty == Type::Unknown) {
             *ty = Type::Text;
         }
         let columns = outputs.iter().map(|output| output.column.clone()).collect();
-        Ok(Plan { queries: self.clone(), relation, outputs, columns, requirements: requirements.into() })
+        Ok(Plan { resources: self.resources.clone(), relation, outputs, columns, requirements: requirements.into() })
     }
 }
 
@@ -70,9 +73,10 @@ impl Plan {
             if is_binary(at) { &output.for_binary } else { &output.for_text }.clone()
         };
         let outputs: Vec<_> = self.outputs.iter().enumerate().map(output).collect();
-        let (cx, permit) = Context::new(&self.queries, Arc::new(environment.clone()), self.requirements.constants)
-            .with_parameters(parameters, self.parameters())?
-            .reading(&self.requirements, view)?;
+        let (cx, permit) =
+            Context::new(self.resources.clone(), Arc::new(environment.clone()), self.requirements.constants)
+                .with_parameters(parameters, self.parameters())?
+                .reading(&self.requirements, view)?;
         let frame = Run::new(cx);
         // What pools send to test a connection is not worth a change of thread.
         let state = if self.relation.is_unit() && are_quick(&outputs) {
@@ -80,13 +84,13 @@ impl Plan {
         } else {
             State::Running(Output::new(self.relation.clone(), outputs, frame))
         };
-        Ok(RowStream { queries: self.queries.clone(), permit, state })
+        Ok(RowStream { resources: self.resources.clone(), permit, state })
     }
 }
 
 /// The rows of one run. It computes only while `next` is awaited, and holds no thread in between.
 pub struct RowStream {
-    queries: Queries,
+    resources: Arc<QueryResources>,
     permit: Option<Permit>,
     state: State,
 }
@@ -100,7 +104,7 @@ enum State {
 impl RowStream {
     /// Fails if the role has lost a right that the run relied on. Whoever holds rows back asks before showing them.
     pub fn check_access(&mut self) -> Result<()> {
-        self.permit.as_mut().map_or(Ok(()), |permit| permit.check(&self.queries.0.engine))
+        self.permit.as_mut().map_or(Ok(()), |permit| permit.check(&self.resources.engine))
     }
 
     /// The next batch, which is never empty, or None at the end. To stop it early, fire the statement's `Interrupt`.
@@ -111,7 +115,7 @@ impl RowStream {
             State::Last(rows) => rows,
             State::Running(mut output) => {
                 let step = move || output.next_rows().map(|rows| (rows, output.unfinished()));
-                let (rows, rest) = self.queries.0.workers.run(step).await??;
+                let (rows, rest) = self.resources.workers.run(step).await??;
                 self.check_access()?;
                 self.state = rest.map_or(State::Finished, State::Running);
                 rows

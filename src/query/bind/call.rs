@@ -10,9 +10,9 @@ use super::overload::{Resolved, undefined};
 use super::scope::{Clause, Named};
 use super::types::check_comparable;
 use super::{Binder, check_length, unsupported};
-use crate::functions::{self, Fold};
+use crate::catalog;
 use crate::syntax::name;
-use crate::tree::function::Body;
+use crate::tree::function::{Body, Fold};
 use crate::tree::relation::{Attribute, Call, SortKey};
 use crate::tree::scalar::{Op, Scalar, SubqueryKind};
 
@@ -45,7 +45,7 @@ impl Binder<'_> {
         if function.null_treatment.is_some() || function.parameters != FunctionArguments::None {
             return Err(unsupported(function));
         }
-        let body = functions::named(&name).first().map(|function| &function.body);
+        let body = catalog::overloads(&name).first().map(|function| &function.body);
         let is_plain = list.duplicate_treatment.is_none()
             && list.clauses.is_empty()
             && function.filter.is_none()

@@ -9,14 +9,14 @@ use super::json::record_function;
 use super::query::Selection;
 use super::scope::{Clause, Named, Scope, find};
 use super::{Binder, too_complex, unsupported};
-use crate::context::permit::TableUse;
+use crate::catalog;
+use crate::context::requirements::TableUse;
 use crate::schema::messages;
 use crate::schema::payload::Form;
 use crate::syntax::{name, recurse};
 use crate::tree::function::Body;
 use crate::tree::relation::{JoinKind, Node, Relation};
 use crate::tree::scalar::{Op, Scalar};
-use crate::{catalog, functions};
 
 const MAX_TABLES: usize = 200;
 
@@ -162,7 +162,7 @@ impl Binder<'_> {
         }
         let short = function.rsplit('.').next().unwrap_or(function);
         let number = self.attribute(Type::Int8);
-        let (relation, mut columns) = match functions::named(function).first().map(|function| &function.body) {
+        let (relation, mut columns) = match catalog::overloads(function).first().map(|function| &function.body) {
             Some(Body::Table(_)) => {
                 let lists = if function == "unnest" {
                     arguments.into_iter().map(|it| vec![it]).collect()

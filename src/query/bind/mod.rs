@@ -27,8 +27,8 @@ use pgaq_values::limits::MAX_COLUMNS;
 use pgaq_values::{Column, Error, Kind, Result, Type};
 use sqlparser::ast;
 
-use crate::Environment;
-use crate::context::permit::TableUse;
+use crate::context::environment::Environment;
+use crate::context::requirements::Requirements;
 use crate::schema::messages::Columns;
 use crate::schema::payload::Form;
 use crate::tree::relation::{Attribute, Relation};
@@ -44,22 +44,6 @@ const MAX_SCALAR_SIZE: usize = 1 << 20;
 
 /// Placing a condition can rebuild each node below it, so a relation may cost its depth times its width.
 const MAX_WORK: usize = 50_000_000;
-
-/// What a run must provide.
-#[derive(Default)]
-pub(crate) struct Requirements {
-    pub(crate) parameters: Vec<Type>,
-    /// How many scalars have a place for their value.
-    pub(crate) constants: usize,
-    pub(crate) tables: Vec<TableUse>,
-    pub(crate) reads_catalog: bool,
-}
-
-impl Requirements {
-    pub(crate) fn needs_view(&self) -> bool {
-        self.reads_catalog || !self.tables.is_empty()
-    }
-}
 
 /// A regclass or one of its kind is sent as its name in text format, and as its OID in binary.
 pub(crate) struct ResultColumn {

@@ -4,7 +4,7 @@ use pgaq_values::{Error, Kind, Result, Type};
 
 use super::Binder;
 use super::types::{Category, array_of, category, common_type, is_implicit};
-use crate::functions;
+use crate::catalog;
 use crate::tree::function::{Function, Shape};
 use crate::tree::scalar::{Op, Scalar};
 
@@ -80,7 +80,7 @@ fn score(function: &Function, types: &[Type]) -> [usize; 5] {
 
 /// The best overload for these types, with its element type. Of equals, the first declared wins.
 pub(super) fn choose(name: &str, types: &[Type]) -> Result<(&'static Function, Type)> {
-    let fitting = functions::named(name).iter().rev().filter_map(|function| Some((function, fit(function, types)?)));
+    let fitting = catalog::overloads(name).iter().rev().filter_map(|function| Some((function, fit(function, types)?)));
     fitting.max_by_key(|(function, _)| score(function, types)).ok_or_else(|| undefined(name, types))
 }
 

@@ -16,10 +16,17 @@ use crate::tree::system_table::{Keys, names};
 
 /// Indexes that a statement builds on first use, so that a function called for each row of a catalog stays cheap.
 #[derive(Default)]
-pub(crate) struct Directory {
+pub(super) struct Directory {
     relations: OnceLock<BTreeMap<u32, Relation>>,
     pub(super) procedures: OnceLock<Vec<Procedure>>,
     schemas: OnceLock<Vec<Schema>>,
+}
+
+impl Directory {
+    pub(super) fn of(cx: &Context) -> &Directory {
+        let directory = cx.directory.get_or_init(|| Box::new(Directory::default()));
+        directory.downcast_ref().expect("nothing else is kept there")
+    }
 }
 
 pub(super) struct Schema {
@@ -117,7 +124,7 @@ impl Relation {
 
 /// The built-in relations, and the others that the caller may read, by OID.
 pub(super) fn relations(cx: &Context) -> &BTreeMap<u32, Relation> {
-    cx.directory.relations.get_or_init(|| by_oid(cx, TABLES.iter(), cx.engine().tables()))
+    Directory::of(cx).relations.get_or_init(|| by_oid(cx, TABLES.iter(), cx.engine().tables()))
 }
 
 /// As [`relations`], but perhaps only those whose names or OIDs are among `keys`.
@@ -153,7 +160,7 @@ pub(super) fn relation_named(cx: &Context, schema: Option<&str>, name: &str) -> 
 
 /// The fixed schemas, then one for each package.
 pub(super) fn schemas(cx: &Context) -> &[Schema] {
-    cx.directory.schemas.get_or_init(|| {
+    Directory::of(cx).schemas.get_or_init(|| {
         let mut packages: Vec<&str> =
             super::procedures::all(cx).iter().map(|routine| routine.schema.as_str()).collect();
         packages.retain(|&schema| schema != PG_CATALOG && schema != INFORMATION_SCHEMA);

@@ -53,7 +53,7 @@ const LOOK_UPS: [(&str, Type); 5] = [
     ("to_regtype", Type::Regtype),
 ];
 
-pub(crate) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<Function> {
     let always_null = ALWAYS_NULL.iter().flat_map(|&(name, overloads, returns)| {
         overloads.iter().map(move |parameters| constant(name, parameters, returns, Value::Null))
     });

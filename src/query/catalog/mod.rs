@@ -12,6 +12,7 @@ mod grants;
 mod information_schema;
 mod names;
 mod objects;
+mod overloads;
 mod privileges;
 mod procedures;
 mod queues;
@@ -25,9 +26,8 @@ use crate::schema::keywords::{self, quote_identifier};
 pub use crate::schema::routines::{ParameterInfo, ParameterMode, RoutineInfo};
 use crate::schema::{PG_CATALOG, PUBLIC};
 use crate::tree::system_table::SystemTable;
-pub(crate) use directory::Directory;
-pub(crate) use functions::functions;
 pub(crate) use names::cast;
+pub(crate) use overloads::overloads;
 
 const INFORMATION_SCHEMA: &str = "information_schema";
 const AQ: &str = "aq";

@@ -2,8 +2,8 @@
 
 use pgaq_values::{Result, Type, Value};
 
-use super::directory::{is_visible, schema_oid};
-use super::{PG_CATALOG, ParameterInfo, ParameterMode, RoutineInfo, oid, quote_identifier, types};
+use super::directory::{Directory, is_visible, schema_oid};
+use super::{PG_CATALOG, ParameterInfo, ParameterMode, RoutineInfo, oid, overloads, quote_identifier, types};
 use crate::context::Context;
 use crate::tree::function::{Function, Shape};
 use crate::tree::system_table::{Record, Records, SystemTable, collected, record};
@@ -45,8 +45,9 @@ pub(super) struct Procedure {
 
 /// Every procedure and function, in the order of their OIDs.
 pub(super) fn all(cx: &Context) -> &[Procedure] {
-    cx.directory.procedures.get_or_init(|| {
-        let mut functions: Vec<Procedure> = cx.functions().filter_map(Procedure::listed).chain(conversions()).collect();
+    Directory::of(cx).procedures.get_or_init(|| {
+        let mut functions: Vec<Procedure> =
+            overloads::all().filter_map(Procedure::listed).chain(conversions()).collect();
         functions.sort_by_cached_key(|function| (function.name.clone(), function.input_oids()));
         let all = cx.routines().iter().map(Procedure::routine).chain(functions);
         all.zip(oid::FIRST_PROCEDURE..).map(|(procedure, oid)| Procedure { oid, ..procedure }).collect()

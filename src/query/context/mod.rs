@@ -1,50 +1,55 @@
-//! The state of one run of a query, an expression or a condition.
+//! The state of one run of a query, an expression or a condition: its session, snapshot, rights, memory and thread.
 
+mod caches;
 pub(crate) mod environment;
 pub(crate) mod memory;
 pub(crate) mod permit;
+pub(crate) mod requirements;
+pub(crate) mod resources;
 pub(crate) mod workers;
 
+use std::any::Any;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use pgaq_storage::{Access, Engine, QueueTable, Timestamp, View};
 use pgaq_values::{Error, Formatting, Kind, Result, Type, Value, coerce};
 
-use crate::bind::Requirements;
-use crate::catalog::{Directory, RoutineInfo};
-use crate::execute::{Caches, Constant};
 use crate::schema::messages::no_such_table;
-use crate::tree::function::Function;
-use crate::{Environment, Queries, functions};
+use crate::schema::routines::RoutineInfo;
+use caches::Caches;
+use environment::Environment;
 use memory::Reservation;
 use permit::Permit;
+use requirements::Requirements;
+use resources::QueryResources;
 
 pub(crate) struct Context {
-    queries: Queries,
+    resources: Arc<QueryResources>,
     environment: Arc<Environment>,
     view: Option<View>,
     /// Those that the run was permitted to read.
     tables: Vec<Arc<QueueTable>>,
     pub(crate) parameters: Vec<Value>,
     /// A place for each expression that has one value throughout a run.
-    pub(crate) constants: Vec<Constant>,
-    pub(crate) directory: Directory,
+    pub(crate) constants: Vec<OnceLock<Value>>,
+    /// For the indexes that the catalog builds on first use. Only the catalog, which lies above, knows their type.
+    pub(crate) directory: OnceLock<Box<dyn Any + Send + Sync>>,
     caches: OnceLock<Box<Caches>>,
     /// How many more bytes functions may read and make. Only a condition, which nothing can cancel, has a limit.
     allowance: AtomicUsize,
 }
 
 impl Context {
-    pub(crate) fn new(queries: &Queries, environment: Arc<Environment>, constants: usize) -> Context {
+    pub(crate) fn new(resources: Arc<QueryResources>, environment: Arc<Environment>, constants: usize) -> Context {
         Context {
-            queries: queries.clone(),
+            resources,
             environment,
             view: None,
             tables: Vec::new(),
             parameters: Vec::new(),
-            constants: (0..constants).map(|_| Constant::default()).collect(),
-            directory: Directory::default(),
+            constants: vec![OnceLock::new(); constants],
+            directory: OnceLock::new(),
             caches: OnceLock::new(),
             allowance: AtomicUsize::new(usize::MAX),
         }
@@ -78,7 +83,7 @@ impl Context {
     }
 
     pub(crate) fn engine(&self) -> &Engine {
-        &self.queries.0.engine
+        &self.resources.engine
     }
 
     pub(crate) fn environment(&self) -> &Environment {
@@ -97,7 +102,7 @@ impl Context {
     }
 
     pub(crate) fn server_start(&self) -> Timestamp {
-        self.queries.0.started
+        self.resources.started
     }
 
     pub(crate) fn formatting(&self) -> &Formatting {
@@ -105,11 +110,7 @@ impl Context {
     }
 
     pub(crate) fn routines(&self) -> &[RoutineInfo] {
-        &self.queries.0.routines
-    }
-
-    pub(crate) fn functions(&self) -> impl Iterator<Item = &'static Function> {
-        functions::all()
+        &self.resources.routines
     }
 
     /// Waits for a future. Only system tables and functions marked `slow` may.
@@ -139,7 +140,7 @@ impl Context {
 
     /// An empty share of the memory for queries.
     pub(crate) fn reserve(&self) -> Reservation {
-        self.queries.0.memory.reserve()
+        self.resources.memory.reserve()
     }
 
     /// Ends the run. A suspended WITH query holds this context, so the caches would otherwise keep it for ever.
@@ -150,6 +151,6 @@ impl Context {
     }
 
     pub(crate) fn caches(&self) -> &Caches {
-        self.caches.get_or_init(|| Box::new(Caches::new(self)))
+        self.caches.get_or_init(|| Box::new(Caches::new(self.reserve())))
     }
 }

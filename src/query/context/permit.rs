@@ -9,15 +9,9 @@ use std::sync::Arc;
 use pgaq_storage::{Access, Engine, Grant, Privilege, Queue, QueueTable, Role};
 use pgaq_values::{Error, Kind, Result};
 
-use crate::bind::Requirements;
+use super::requirements::{Requirements, TableUse};
 use crate::schema::messages::no_such_table;
 use crate::schema::payload::Form;
-
-/// A queue table as a statement was bound to it.
-pub(crate) struct TableUse {
-    pub(crate) name: String,
-    pub(crate) payload: Form,
-}
 
 pub(crate) struct Permit {
     access: Access,

@@ -8,9 +8,9 @@ use super::packing::each_row;
 use super::{Batches, Frame, Row, lazily, or_error};
 use crate::columnar::{Batch, GroupTable, Packed, Vector, first_rows, is_own_key};
 use crate::context::memory::Reservation;
-use crate::functions::{Accumulator, Fold};
+use crate::functions::Accumulator;
 use crate::order;
-use crate::tree::function::Body;
+use crate::tree::function::{Body, Fold};
 use crate::tree::relation::{Attribute, Call};
 use crate::tree::scalar::Scalar;
 

@@ -30,7 +30,6 @@ use crate::tree::scalar::{ColumnId, Scalar};
 pub(crate) use evaluate::Row;
 pub(crate) use narrowing::Narrowing;
 pub(crate) use output::Output;
-pub(crate) use stored::{Caches, Constant};
 
 /// Whoever reads these stops at the first error. An operation gives the rows before the one that fails, so a LIMIT
 /// that is met before it succeeds.

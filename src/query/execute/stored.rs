@@ -1,17 +1,13 @@
 //! What a run computes once and keeps: constants, subqueries' results, indexes and WITH queries.
 
-use std::any::Any;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
-use pgaq_values::{Error, Result, Value, footprint};
+use pgaq_values::{Result, Value, footprint};
 
 use super::{Batches, Demand, Frame, Row};
 use crate::columnar::{Batch, KeyIndex, NO_ROW, Packed, Vector, batch_sizes};
-use crate::context::Context;
-use crate::context::memory::Reservation;
 use crate::order;
 use crate::schema::messages::Field;
 use crate::tree::relation::{Attribute, Branch, Relation};
@@ -27,40 +23,6 @@ const DIRECT_LOOKUPS: usize = 1000;
 
 /// What an entry of a hash table takes beyond its key's bytes.
 const ENTRY_BYTES: usize = 64;
-
-#[derive(Default)]
-pub(crate) struct Constant(OnceLock<Value>);
-
-pub(crate) struct Caches {
-    /// By the identity of a relation or a scalar.
-    entries: Mutex<HashMap<usize, Arc<dyn Any + Send + Sync>>>,
-    memory: Reservation,
-}
-
-impl Caches {
-    pub(crate) fn new(cx: &Context) -> Caches {
-        Caches { entries: Mutex::default(), memory: cx.reserve() }
-    }
-
-    /// `make` may use the caches too, so it runs with no lock held.
-    fn entry<T: Any + Send + Sync>(&self, identity: usize, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        let known = self.entries.lock().get(&identity).cloned();
-        let entry = match known {
-            Some(entry) => entry,
-            None => {
-                let entry: Arc<dyn Any + Send + Sync> = Arc::new(make()?);
-                self.entries.lock().insert(identity, entry.clone());
-                entry
-            }
-        };
-        entry.downcast().map_err(|_| Error::internal("two caches have one key"))
-    }
-
-    pub(crate) fn clear(&self) {
-        let entries = std::mem::take(&mut *self.entries.lock());
-        drop(entries);
-    }
-}
 
 struct Members {
     keys: HashSet<Vec<u8>>,
@@ -81,7 +43,7 @@ struct Results {
 
 impl Frame {
     pub(super) fn constant(&self, place: usize, compute: impl FnOnce() -> Result<Value>) -> Result<&Value> {
-        let Constant(cell) = &self.cx.constants[place];
+        let cell = &self.cx.constants[place];
         if let Some(value) = cell.get() {
             return Ok(value);
         }

@@ -7,9 +7,9 @@ use pgaq_values::{Error, Kind, Result, Type, Value, cast};
 use super::aggregate::fold;
 use super::{Batches, Frame, Row, lazily};
 use crate::columnar::{Batch, HeldRows, Packed, SharedVector, Vector};
-use crate::functions::{Accumulator, Ranking};
+use crate::functions::Accumulator;
 use crate::order;
-use crate::tree::function::Body;
+use crate::tree::function::{Body, Ranking};
 use crate::tree::relation::{Attribute, Bound, Call, Window};
 use crate::tree::scalar::Scalar;
 

@@ -11,37 +11,8 @@ use super::{Arguments, check_size, moments, numeric};
 use crate::context::Context;
 use crate::order::{self, compare};
 use crate::tree::function::Shape::{Any, Array, Element, Exact};
-use crate::tree::function::{Body, Function, Shape, exact};
+use crate::tree::function::{Body, Collected, Fold, Function, Ranking, Shape, exact};
 use crate::tree::relation::SortKey;
-
-/// Each row's arguments, in the order that the call asks for. There is at least one row.
-pub(super) type Collected = [Vec<Value>];
-
-/// How an aggregate makes one value of many.
-#[derive(Clone, Copy)]
-pub(crate) enum Fold {
-    Count,
-    Sum,
-    Average,
-    /// Keeps the value that compares so with all others.
-    Extreme(Ordering),
-    Collect(fn(&Context, &Collected) -> Result<Value>),
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Ranking {
-    RowNumber,
-    Rank,
-    DenseRank,
-    PercentRank,
-    CumeDist,
-    Ntile,
-    /// Looks back if negative, and ahead if positive.
-    Shift(isize),
-    First,
-    Last,
-    Nth,
-}
 
 /// What an aggregate has made of its rows so far.
 #[derive(Clone, Default)]

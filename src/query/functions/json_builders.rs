@@ -4,11 +4,11 @@ use pgaq_values::Type::{Json, Jsonb, Record};
 use pgaq_values::json::{normalize, quote, to_json};
 use pgaq_values::{Error, Kind, Result, Value};
 
-use super::aggregates::{Collected, aggregate, firsts};
-use super::{Arguments, Fold, invalid};
+use super::aggregates::{aggregate, firsts};
+use super::{Arguments, invalid};
 use crate::context::Context;
-use crate::tree::function::Function;
 use crate::tree::function::Shape::{Any, Exact};
+use crate::tree::function::{Collected, Fold, Function};
 
 type Build = fn(&Context, &[Value]) -> Result<String>;
 

@@ -21,23 +21,22 @@ mod templates;
 use std::sync::LazyLock;
 
 use bigdecimal::{BigDecimal, Zero};
-use foldhash::HashMap;
 use pgaq_values::{Error, Interval, Kind, Result, Value};
 
+use crate::order;
 use crate::tree::function::Function;
-use crate::{catalog, order};
-pub(crate) use aggregates::{Accumulator, Fold, Ranking};
+pub(crate) use aggregates::Accumulator;
 
 /// The most that one value may take. It lets the largest payload be shown in hex, with room to spare.
 const MAX_VALUE_BYTES: usize = 128 << 20;
 
-static FUNCTIONS: LazyLock<HashMap<&'static str, Vec<Function>>> = LazyLock::new(|| {
+/// Every overload of every function, but for those that read the catalog.
+pub(crate) fn built_in() -> impl Iterator<Item = Function> {
     let groups = [
         aggregates::functions(),
         arithmetic::functions(),
         arrays::functions(),
         calendar::functions(),
-        catalog::functions(),
         json::functions(),
         json_builders::functions(),
         json_path::functions(),
@@ -49,22 +48,7 @@ static FUNCTIONS: LazyLock<HashMap<&'static str, Vec<Function>>> = LazyLock::new
         strings::functions(),
         templates::functions(),
     ];
-    let mut named: HashMap<_, Vec<_>> = HashMap::default();
-    groups.into_iter().flatten().for_each(|function| named.entry(function.name).or_default().push(function));
-    named
-});
-
-/// The overloads of a name, in the order in which they were declared.
-pub(crate) fn named(name: &str) -> &'static [Function] {
-    FUNCTIONS.get(name).map_or(&[], Vec::as_slice)
-}
-
-/// The functions that are called by name.
-pub(crate) fn all() -> impl Iterator<Item = &'static Function> {
-    let is_name = |name: &str| name.chars().all(|each| each.is_alphanumeric() || matches!(each, '_' | '.'));
-    let mut all: Vec<_> = FUNCTIONS.values().flatten().filter(|function| is_name(function.name)).collect();
-    all.sort_by_key(|function| function.name);
-    all.into_iter()
+    groups.into_iter().flatten()
 }
 
 pub(crate) fn check_size(bytes: usize) -> Result<()> {

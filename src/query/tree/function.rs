@@ -1,10 +1,11 @@
 //! How a function, operator, aggregate or window function is declared.
 
+use std::cmp::Ordering;
+
 use pgaq_values::{Result, Type, Value};
 
 use super::scalar::Traits;
 use crate::context::Context;
-use crate::functions::{Fold, Ranking};
 
 /// The rows of a set-returning function, made as they are read.
 pub(crate) type RowIterator = Box<dyn Iterator<Item = Result<Vec<Value>>> + Send>;
@@ -27,6 +28,36 @@ pub(crate) enum Body {
     Table(Compute<RowIterator>),
     Aggregate(Fold),
     Window(Ranking),
+}
+
+/// Each row's arguments, in the order that the call asks for. There is at least one row.
+pub(crate) type Collected = [Vec<Value>];
+
+/// How an aggregate makes one value of many.
+#[derive(Clone, Copy)]
+pub(crate) enum Fold {
+    Count,
+    Sum,
+    Average,
+    /// Keeps the value that compares so with all others.
+    Extreme(Ordering),
+    Collect(fn(&Context, &Collected) -> Result<Value>),
+}
+
+/// A function that only a window can call.
+#[derive(Clone, Copy)]
+pub(crate) enum Ranking {
+    RowNumber,
+    Rank,
+    DenseRank,
+    PercentRank,
+    CumeDist,
+    Ntile,
+    /// Looks back if negative, and ahead if positive.
+    Shift(isize),
+    First,
+    Last,
+    Nth,
 }
 
 /// One overload. An operator is a function named by its symbol.
