@@ -11,11 +11,11 @@ use quick_cache::{Equivalent, UnitWeighter};
 
 use super::Queries;
 use crate::bind::Binder;
-use crate::context::Context;
+use crate::context::QueryContext;
 use crate::context::environment::{Activity, Environment, SessionInfo, SettingInfo};
 use crate::context::resources::QueryResources;
-use crate::execute::{Frame, Narrowing, Row, Run};
-use crate::schema::messages::{self, Columns, Field};
+use crate::execute::{Narrowing, QueryRun, Row, Runner};
+use crate::schema::messages::{self, MessageColumns, MessageField};
 use crate::syntax;
 use crate::tree::scalar::{Scalar, Traits, guards_first};
 
@@ -36,11 +36,13 @@ pub enum ConditionKind {
     View,
 }
 
-pub(crate) struct Cache(quick_cache::sync::Cache<Key<String>, Arc<Compiled>, UnitWeighter, RandomState>);
+pub(crate) struct ConditionCache(
+    quick_cache::sync::Cache<ConditionKey<String>, Arc<CompiledCondition>, UnitWeighter, RandomState>,
+);
 
-impl Default for Cache {
-    fn default() -> Cache {
-        Cache(quick_cache::sync::Cache::with(
+impl Default for ConditionCache {
+    fn default() -> ConditionCache {
+        ConditionCache(quick_cache::sync::Cache::with(
             CACHED_CONDITIONS,
             CACHED_CONDITIONS as u64,
             UnitWeighter,
@@ -51,7 +53,7 @@ impl Default for Cache {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Key<S> {
+struct ConditionKey<S> {
     text: S,
     user: S,
     table: u64,
@@ -59,8 +61,8 @@ struct Key<S> {
     formatting: Formatting,
 }
 
-impl Equivalent<Key<String>> for Key<&str> {
-    fn equivalent(&self, other: &Key<String>) -> bool {
+impl Equivalent<ConditionKey<String>> for ConditionKey<&str> {
+    fn equivalent(&self, other: &ConditionKey<String>) -> bool {
         (self.text, self.user, self.table, self.kind) == (&other.text, &other.user, other.table, other.kind)
             && self.formatting == other.formatting
     }
@@ -77,12 +79,12 @@ impl Queries {
         formatting: &Formatting,
     ) -> Result<Arc<dyn Condition>> {
         let (table, payload) = (table.id, &table.spec.payload_type);
-        let Cache(cache) = &*self.conditions;
-        if let Some(compiled) = cache.get(&Key { text, user, table, kind, formatting: *formatting }) {
+        let ConditionCache(cache) = &*self.conditions;
+        if let Some(compiled) = cache.get(&ConditionKey { text, user, table, kind, formatting: *formatting }) {
             return Ok(compiled);
         }
-        let key = Key { text: text.to_owned(), user: user.to_owned(), table, kind, formatting: *formatting };
-        let compiled = Arc::new(Compiled::new(&self.resources, &key, payload)?);
+        let key = ConditionKey { text: text.to_owned(), user: user.to_owned(), table, kind, formatting: *formatting };
+        let compiled = Arc::new(CompiledCondition::new(&self.resources, &key, payload)?);
         cache.insert(key, compiled.clone());
         Ok(compiled)
     }
@@ -95,24 +97,24 @@ impl RuleCompiler for Queries {
     }
 }
 
-struct Compiled {
+struct CompiledCondition {
     /// Weak, because the engine in it holds the rules that it has compiled.
     resources: Weak<QueryResources>,
     key: String,
     test: Scalar,
     conjuncts: Vec<Scalar>,
     bounds: Bounds,
-    columns: &'static Columns,
+    columns: &'static MessageColumns,
     constants: usize,
     environment: Arc<Environment>,
 }
 
-impl Compiled {
+impl CompiledCondition {
     fn new(
         resources: &Arc<QueryResources>,
-        Key { text, user, kind, formatting, .. }: &Key<String>,
+        ConditionKey { text, user, kind, formatting, .. }: &ConditionKey<String>,
         payload: &PayloadType,
-    ) -> Result<Compiled> {
+    ) -> Result<CompiledCondition> {
         if text.chars().count() > MAX_CONDITION_CHARS {
             let message = format!("a condition may have at most {MAX_CONDITION_CHARS} characters");
             return Err(Error::new(Kind::ProgramLimitExceeded, message));
@@ -131,9 +133,9 @@ impl Compiled {
         let mut binder = Binder::new(&resources.engine, &environment, &[]);
         let test = binder.condition(&syntax::parse_expression(text)?, columns, payload)?;
         let (conjuncts, constants) = (guards_first(test.conjuncts()), binder.finish().constants);
-        Ok(Compiled {
+        Ok(CompiledCondition {
             bounds: bounds(
-                &Run::new(Context::new(resources.clone(), environment.clone(), constants)),
+                &QueryRun::new(QueryContext::new(resources.clone(), environment.clone(), constants)),
                 &conjuncts,
                 columns,
             ),
@@ -149,14 +151,14 @@ impl Compiled {
 }
 
 /// A constant that fails to evaluate gives no bounds, and fails again on the first message that reaches it.
-fn bounds(frame: &Frame, conjuncts: &[Scalar], columns: &Columns) -> Bounds {
+fn bounds(runner: &Runner, conjuncts: &[Scalar], columns: &MessageColumns) -> Bounds {
     let field = |side: &Scalar| side.as_column().map(|column| columns[column.0].2);
     let is_constant = |side: &Scalar| side.columns().is_empty() && !side.traits().has(Traits::CLOCK);
-    frame.cx.allow(BASE_ALLOWANCE);
-    Narrowing::of(frame, conjuncts, field, is_constant).unwrap_or_default().bounds()
+    runner.cx.allow(BASE_ALLOWANCE);
+    Narrowing::of(runner, conjuncts, field, is_constant).unwrap_or_default().bounds()
 }
 
-impl Condition for Compiled {
+impl Condition for CompiledCondition {
     fn key(&self) -> &str {
         &self.key
     }
@@ -166,7 +168,7 @@ impl Condition for Compiled {
     }
 
     fn reads_payload(&self) -> bool {
-        self.test.columns().iter().any(|column| self.columns[column.0].2 == Field::Payload)
+        self.test.columns().iter().any(|column| self.columns[column.0].2 == MessageField::Payload)
     }
 
     fn bounds(&self) -> Option<&Bounds> {
@@ -181,10 +183,10 @@ impl Condition for Compiled {
         } else {
             self.environment.clone()
         };
-        let frame = Run::new(Context::new(resources, environment, self.constants));
+        let runner = QueryRun::new(QueryContext::new(resources, environment, self.constants));
         let holds = |message: &Message| {
-            frame.cx.allow(BASE_ALLOWANCE + PASSES_OVER_PAYLOAD * message.payload().map_or(0, <[u8]>::len));
-            frame.holds(&self.conjuncts, Row::Message { message, columns: self.columns, first: 0 })
+            runner.cx.allow(BASE_ALLOWANCE + PASSES_OVER_PAYLOAD * message.payload().map_or(0, <[u8]>::len));
+            runner.holds(&self.conjuncts, Row::Message { message, columns: self.columns, first: 0 })
         };
         Ok(messages.iter().map(holds).collect::<Result<_>>()?)
     }

@@ -8,11 +8,11 @@ use sqlparser::ast;
 
 use super::Queries;
 use crate::bind::Binder;
-use crate::context::Context;
+use crate::context::QueryContext;
 use crate::context::environment::Environment;
 use crate::context::requirements::Requirements;
 use crate::context::resources::QueryResources;
-use crate::execute::Run;
+use crate::execute::QueryRun;
 use crate::tree::scalar::{Scalar, are_quick};
 
 /// More input rows than this are worth a change of thread.
@@ -75,14 +75,15 @@ impl Expressions {
         parameters: &[Value],
         environment: &Environment,
     ) -> Result<Rows> {
-        let (cx, _) = Context::new(self.resources.clone(), Arc::new(environment.clone()), self.requirements.constants)
-            .with_parameters(parameters, self.parameters())?
-            .reading(&self.requirements, view)?;
+        let (cx, _) =
+            QueryContext::new(self.resources.clone(), Arc::new(environment.clone()), self.requirements.constants)
+                .with_parameters(parameters, self.parameters())?
+                .reading(&self.requirements, view)?;
         let scalars = self.scalars.clone();
         if input.len() > INLINE_ROWS || !are_quick(&scalars) {
-            self.resources.workers.run(move || Run::new(cx).map_rows(&scalars, &input)).await?
+            self.resources.workers.run(move || QueryRun::new(cx).map_rows(&scalars, &input)).await?
         } else {
-            Run::new(cx).map_rows(&scalars, &input)
+            QueryRun::new(cx).map_rows(&scalars, &input)
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::schema::routines::RoutineInfo;
 #[derive(Clone)]
 pub struct Queries {
     resources: Arc<QueryResources>,
-    conditions: Arc<condition::Cache>,
+    conditions: Arc<condition::ConditionCache>,
 }
 
 impl Queries {

@@ -8,12 +8,12 @@ use sqlparser::ast;
 
 use super::Queries;
 use crate::bind::{Binder, ResultColumn};
-use crate::context::Context;
+use crate::context::QueryContext;
 use crate::context::environment::Environment;
 use crate::context::permit::Permit;
 use crate::context::requirements::Requirements;
 use crate::context::resources::QueryResources;
-use crate::execute::{Output, Row, Run};
+use crate::execute::{QueryRun, ResultRows, Row};
 use crate::tree::relation::Relation;
 use crate::tree::scalar::are_quick;
 
@@ -74,15 +74,15 @@ impl Plan {
         };
         let outputs: Vec<_> = self.outputs.iter().enumerate().map(output).collect();
         let (cx, permit) =
-            Context::new(self.resources.clone(), Arc::new(environment.clone()), self.requirements.constants)
+            QueryContext::new(self.resources.clone(), Arc::new(environment.clone()), self.requirements.constants)
                 .with_parameters(parameters, self.parameters())?
                 .reading(&self.requirements, view)?;
-        let frame = Run::new(cx);
+        let runner = QueryRun::new(cx);
         // What pools send to test a connection is not worth a change of thread.
         let state = if self.relation.is_unit() && are_quick(&outputs) {
-            State::Last(Rows::single(frame.evaluate_all(&outputs, Row::None)?))
+            StreamState::Last(Rows::single(runner.evaluate_all(&outputs, Row::None)?))
         } else {
-            State::Running(Output::new(self.relation.clone(), outputs, frame))
+            StreamState::Running(ResultRows::new(self.relation.clone(), outputs, runner))
         };
         Ok(RowStream { resources: self.resources.clone(), permit, state })
     }
@@ -92,11 +92,11 @@ impl Plan {
 pub struct RowStream {
     resources: Arc<QueryResources>,
     permit: Option<Permit>,
-    state: State,
+    state: StreamState,
 }
 
-enum State {
-    Running(Output),
+enum StreamState {
+    Running(ResultRows),
     Last(Rows),
     Finished,
 }
@@ -110,14 +110,14 @@ impl RowStream {
     /// The next batch, which is never empty, or None at the end. To stop it early, fire the statement's `Interrupt`.
     pub async fn next(&mut self) -> Result<Option<Rows>> {
         self.check_access()?;
-        let rows = match std::mem::replace(&mut self.state, State::Finished) {
-            State::Finished => return Ok(None),
-            State::Last(rows) => rows,
-            State::Running(mut output) => {
+        let rows = match std::mem::replace(&mut self.state, StreamState::Finished) {
+            StreamState::Finished => return Ok(None),
+            StreamState::Last(rows) => rows,
+            StreamState::Running(mut output) => {
                 let step = move || output.next_rows().map(|rows| (rows, output.unfinished()));
                 let (rows, rest) = self.resources.workers.run(step).await??;
                 self.check_access()?;
-                self.state = rest.map_or(State::Finished, State::Running);
+                self.state = rest.map_or(StreamState::Finished, StreamState::Running);
                 rows
             }
         };

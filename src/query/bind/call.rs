@@ -12,8 +12,8 @@ use super::types::check_comparable;
 use super::{Binder, check_length, unsupported};
 use crate::catalog;
 use crate::syntax::name;
-use crate::tree::function::{Body, Fold};
-use crate::tree::relation::{Attribute, Call, SortKey};
+use crate::tree::function::{Fold, FunctionBody};
+use crate::tree::relation::{Call, RelationAttribute, SortKey};
 use crate::tree::scalar::{Op, Scalar, SubqueryKind};
 
 const INTERVAL_PARAMETERS: [&str; 7] = ["years", "months", "weeks", "days", "hours", "mins", "secs"];
@@ -51,9 +51,11 @@ impl Binder<'_> {
             && function.filter.is_none()
             && function.within_group.is_empty();
         match (body, &function.over) {
-            (Some(Body::Aggregate(_) | Body::Window(_)), Some(over)) => self.window_call(&name, function, list, over),
-            (Some(Body::Aggregate(_)), None) => self.aggregate(&name, function, list),
-            (Some(Body::Window(_)), None) => {
+            (Some(FunctionBody::Aggregate(_) | FunctionBody::Window(_)), Some(over)) => {
+                self.window_call(&name, function, list, over)
+            }
+            (Some(FunctionBody::Aggregate(_)), None) => self.aggregate(&name, function, list),
+            (Some(FunctionBody::Window(_)), None) => {
                 Err(Error::new(Kind::WrongObjectType, format!("window function {name} requires an OVER clause")))
             }
             (Some(_), None)
@@ -65,7 +67,7 @@ impl Binder<'_> {
             (Some(_), over) if over.is_some() || !is_plain => {
                 Err(Error::new(Kind::WrongObjectType, format!("{name} is neither an aggregate nor a window function")))
             }
-            (Some(Body::Table(_)), _) => self.series(&name, &list.args),
+            (Some(FunctionBody::Table(_)), _) => self.series(&name, &list.args),
             (Some(_), _) if name == "decode" && list.args.len() > 2 => {
                 self.arguments(&name, &list.args).and_then(|arguments| self.decode(arguments))
             }
@@ -165,7 +167,7 @@ impl Binder<'_> {
         if !read.is_empty() && !local.any(|id| read.contains(&id)) {
             return Err(unsupported("an aggregate of an outer query's columns alone"));
         }
-        let is_same = |known: &&(Attribute, Call)| known.1 == call && !call.scalars().any(Scalar::is_volatile);
+        let is_same = |known: &&(RelationAttribute, Call)| known.1 == call && !call.scalars().any(Scalar::is_volatile);
         if let Some((known, _)) = self.level().aggregates.iter().find(is_same) {
             return Ok((*known).into());
         }
@@ -205,7 +207,7 @@ impl Binder<'_> {
             order = arguments.iter().cloned().map(SortKey::ascending).collect();
             order.iter().try_for_each(|key| check_comparable(key.value.ty()))?;
         }
-        if !matches!(chosen.body, Body::Aggregate(Fold::Collect(_))) {
+        if !matches!(chosen.body, FunctionBody::Aggregate(Fold::Collect(_))) {
             order.clear();
         }
         let filter = function.filter.as_deref().map(|filter| self.boolean(filter, "FILTER")).transpose()?;
@@ -230,7 +232,7 @@ impl Binder<'_> {
         if columns.len() == 1 { Ok(columns.remove(0).value) } else { self.record(columns) }
     }
 
-    pub(super) fn series_call(&mut self, name: &str, arguments: Vec<Scalar>) -> Result<(Vec<Attribute>, Call)> {
+    pub(super) fn series_call(&mut self, name: &str, arguments: Vec<Scalar>) -> Result<(Vec<RelationAttribute>, Call)> {
         let resolved = self.resolve(name, arguments)?;
         let mut attributes = Vec::new();
         for &(_, shape) in &resolved.function.columns {

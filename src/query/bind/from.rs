@@ -7,14 +7,14 @@ use sqlparser::ast::{self, JoinConstraint, JoinOperator, TableAlias, TableFactor
 use super::call::function_name;
 use super::json::record_function;
 use super::query::Selection;
-use super::scope::{Clause, Named, Scope, find};
+use super::scope::{Clause, NameScope, Named, find};
 use super::{Binder, too_complex, unsupported};
 use crate::catalog;
 use crate::context::requirements::TableUse;
 use crate::schema::messages;
-use crate::schema::payload::Form;
+use crate::schema::payload::PayloadForm;
 use crate::syntax::{name, recurse};
-use crate::tree::function::Body;
+use crate::tree::function::FunctionBody;
 use crate::tree::relation::{JoinKind, Node, Relation};
 use crate::tree::scalar::{Op, Scalar};
 
@@ -43,18 +43,18 @@ pub(super) fn rename(columns: &mut [Named], alias: &TableAlias) -> Result<()> {
     Ok(())
 }
 
-fn aliased(default: &str, mut columns: Vec<Named>, alias: Option<&TableAlias>) -> Result<Scope> {
-    let Some(alias) = alias else { return Ok(Scope::table(default, columns)) };
+fn aliased(default: &str, mut columns: Vec<Named>, alias: Option<&TableAlias>) -> Result<NameScope> {
+    let Some(alias) = alias else { return Ok(NameScope::table(default, columns)) };
     rename(&mut columns, alias)?;
-    Ok(Scope::table(&name(&alias.name), columns))
+    Ok(NameScope::table(&name(&alias.name), columns))
 }
 
 impl Binder<'_> {
-    pub(super) fn table_list(&mut self, items: &[ast::TableWithJoins]) -> Result<(Vec<Relation>, Scope)> {
+    pub(super) fn table_list(&mut self, items: &[ast::TableWithJoins]) -> Result<(Vec<Relation>, NameScope)> {
         if items.iter().map(|item| 1 + item.joins.len()).sum::<usize>() > MAX_TABLES {
             return Err(too_complex());
         }
-        let (mut relations, mut scope) = (Vec::new(), Scope::default());
+        let (mut relations, mut scope) = (Vec::new(), NameScope::default());
         for item in items {
             let (relation, added) = self.joined(item, &scope)?;
             relations.push(relation);
@@ -64,7 +64,7 @@ impl Binder<'_> {
     }
 
     /// `before` is what a lateral item sees of the items before this one.
-    fn joined(&mut self, item: &ast::TableWithJoins, before: &Scope) -> Result<(Relation, Scope)> {
+    fn joined(&mut self, item: &ast::TableWithJoins, before: &NameScope) -> Result<(Relation, NameScope)> {
         let mut left = self.factor(&item.relation, before)?;
         for join in &item.joins {
             let mut lateral = before.clone();
@@ -76,7 +76,7 @@ impl Binder<'_> {
         Ok(left)
     }
 
-    fn factor(&mut self, factor: &TableFactor, before: &Scope) -> Result<(Relation, Scope)> {
+    fn factor(&mut self, factor: &TableFactor, before: &NameScope) -> Result<(Relation, NameScope)> {
         let clause = Clause::Plain("FROM");
         match factor {
             TableFactor::Table { name, alias, args: None, sample: None, with_ordinality: false, .. } => {
@@ -106,7 +106,7 @@ impl Binder<'_> {
                 Ok((relation, aliased("", columns, alias.as_ref())?))
             }
             TableFactor::Derived { lateral, subquery, alias, sample: None } => {
-                let mut visible = if *lateral { before.clone() } else { Scope::default() };
+                let mut visible = if *lateral { before.clone() } else { NameScope::default() };
                 let selection = self.within(&mut visible, clause, |binder| binder.query(subquery))?;
                 let (relation, columns) = self.computed(selection)?;
                 Ok((relation, aliased("", columns, alias.as_ref())?))
@@ -144,7 +144,7 @@ impl Binder<'_> {
             });
         };
         let (name, payload) = (&*table.name, &table.spec.payload_type);
-        self.requirements.tables.push(TableUse { name: name.to_owned(), payload: Form::of_payload(payload) });
+        self.requirements.tables.push(TableUse { name: name.to_owned(), payload: PayloadForm::of_payload(payload) });
         let (attributes, outputs) = self.message_columns(messages::columns(per_consumer), payload)?;
         let node = Node::Messages { table: name.to_owned(), per_consumer, conjuncts: Vec::new() };
         Ok(Selection { relation: Relation::new(node, attributes), outputs, order: Vec::new() })
@@ -156,14 +156,14 @@ impl Binder<'_> {
         arguments: Vec<Scalar>,
         ordinality: bool,
         alias: Option<&TableAlias>,
-    ) -> Result<(Relation, Scope)> {
+    ) -> Result<(Relation, NameScope)> {
         if let Some(kind) = record_function(function).filter(|_| !ordinality) {
             return self.json_records(kind, arguments, alias);
         }
         let short = function.rsplit('.').next().unwrap_or(function);
         let number = self.attribute(Type::Int8);
         let (relation, mut columns) = match catalog::overloads(function).first().map(|function| &function.body) {
-            Some(Body::Table(_)) => {
+            Some(FunctionBody::Table(_)) => {
                 let lists = if function == "unnest" {
                     arguments.into_iter().map(|it| vec![it]).collect()
                 } else {
@@ -176,7 +176,9 @@ impl Binder<'_> {
                     names.zip(attributes.concat()).map(|(name, each)| Named::new(name, each)).collect();
                 (Relation::new(Node::Series(calls), [attributes.concat(), vec![number]].concat()), columns)
             }
-            Some(Body::Aggregate(_) | Body::Window(_)) => return Err(unsupported(format_args!("{function} in FROM"))),
+            Some(FunctionBody::Aggregate(_) | FunctionBody::Window(_)) => {
+                return Err(unsupported(format_args!("{function} in FROM")));
+            }
             _ => {
                 let value = self.call(function, arguments)?;
                 let attribute = self.attribute(value.ty());
@@ -195,10 +197,10 @@ impl Binder<'_> {
 
     fn join(
         &mut self,
-        (left, mut scope): (Relation, Scope),
+        (left, mut scope): (Relation, NameScope),
         operator: &JoinOperator,
-        (right, mut added): (Relation, Scope),
-    ) -> Result<(Relation, Scope)> {
+        (right, mut added): (Relation, NameScope),
+    ) -> Result<(Relation, NameScope)> {
         let (constraint, left_optional, right_optional) = match operator {
             JoinOperator::CrossJoin(constraint @ JoinConstraint::None) => (constraint, false, false),
             JoinOperator::Join(constraint) | JoinOperator::Inner(constraint) => (constraint, false, false),
@@ -253,7 +255,7 @@ impl Binder<'_> {
 }
 
 /// Removes a column named in USING from what `*` shows.
-fn take_column(scope: &mut Scope, name: &str, side: &str) -> Result<Scalar> {
+fn take_column(scope: &mut NameScope, name: &str, side: &str) -> Result<Scalar> {
     let missing = format!("column \"{name}\" specified in USING clause does not exist in {side} table");
     let value = find(&scope.columns, name)?.cloned().ok_or_else(|| Error::new(Kind::UndefinedColumn, missing))?;
     scope.columns.retain(|column| column.name != name);

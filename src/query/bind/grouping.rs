@@ -3,11 +3,11 @@
 use pgaq_values::{Error, Kind, Result, Type};
 use sqlparser::ast::{Expr, GroupByExpr};
 
-use super::scope::{Clause, Level, Named};
+use super::scope::{Clause, Named, QueryLevel};
 use super::types::check_comparable;
 use super::{Binder, check_length, too_complex, unsupported};
 use crate::syntax::name;
-use crate::tree::relation::{Attribute, Bound, Call, Node, Relation};
+use crate::tree::relation::{Bound, Call, Node, Relation, RelationAttribute};
 use crate::tree::scalar::{ColumnId, Op, Scalar};
 
 const MAX_GROUPING_SETS: usize = 4096;
@@ -75,13 +75,13 @@ impl Binder<'_> {
         &mut self,
         input: Relation,
         Grouping { keys, sets }: Grouping,
-        level: &'s mut Level,
+        level: &'s mut QueryLevel,
         later: impl Iterator<Item = &'s mut Scalar>,
     ) -> Result<Relation> {
         let mut attributes = Vec::new();
         for key in &keys {
             attributes.push(match key.as_column() {
-                Some(id) if input.has(id) => Attribute { id, ty: key.ty() },
+                Some(id) if input.has(id) => RelationAttribute { id, ty: key.ty() },
                 _ => self.copy_of(key.ty(), std::slice::from_ref(key)),
             });
         }
@@ -109,7 +109,7 @@ impl Binder<'_> {
         for (attribute, arguments) in &level.groupings {
             masks.push((*attribute, self.grouping_mask(arguments, &keys, &sets, set_number)?));
         }
-        let (results, calls): (Vec<Attribute>, Vec<Call>) = level.aggregates.drain(..).unzip();
+        let (results, calls): (Vec<RelationAttribute>, Vec<Call>) = level.aggregates.drain(..).unzip();
         let attributes = [attributes, results, vec![set_number]].concat();
         Ok(Relation::new(Node::Aggregate { input, keys, sets, calls }, attributes).extend(masks))
     }
@@ -120,7 +120,7 @@ impl Binder<'_> {
         arguments: &[Scalar],
         keys: &[Scalar],
         sets: &[Vec<usize>],
-        set: Attribute,
+        set: RelationAttribute,
     ) -> Result<Scalar> {
         let positions: Option<Vec<_>> = arguments.iter().map(|each| keys.iter().position(|key| key == each)).collect();
         let Some(positions) = positions.filter(|positions| positions.len() < 32) else {
@@ -161,7 +161,7 @@ fn alternatives(item: &Expr) -> Result<Vec<Vec<&Expr>>> {
     })
 }
 
-fn ungrouped(scope: &super::Scope, id: ColumnId) -> Error {
+fn ungrouped(scope: &super::NameScope, id: ColumnId) -> Error {
     let columns = scope.tables.iter().flat_map(|table| table.columns.iter().map(move |column| (table, column)));
     let mut found = columns.filter(|(_, column)| column.value.columns() == [id]);
     let column = found.next().map(|(table, column)| format!("{}.{}", table.name, column.name)).unwrap_or_default();

@@ -3,7 +3,7 @@
 use pgaq_values::{Error, Result, Type, Value};
 use sqlparser::ast::{DataType, Expr, JsonPredicateType, TableAlias};
 
-use super::scope::{Named, Scope};
+use super::scope::{NameScope, Named};
 use super::{Binder, unsupported};
 use crate::syntax::{name, type_of};
 use crate::tree::relation::{Node, Relation};
@@ -50,7 +50,7 @@ impl Binder<'_> {
         (ty, many): (Type, bool),
         arguments: Vec<Scalar>,
         alias: Option<&TableAlias>,
-    ) -> Result<(Relation, Scope)> {
+    ) -> Result<(Relation, NameScope)> {
         let unlisted = || Error::syntax("a column definition list is required for functions returning \"record\"");
         let alias = alias.filter(|alias| !alias.columns.is_empty()).ok_or_else(unlisted)?;
         let (source, document) = if many {
@@ -77,6 +77,6 @@ impl Binder<'_> {
             columns.push(Named::new(key, self.cast(member, written)?));
         }
         let relation = self.materialize(source, columns.iter_mut().map(|column| &mut column.value).collect());
-        Ok((relation, Scope::table(&name(&alias.name), columns)))
+        Ok((relation, NameScope::table(&name(&alias.name), columns)))
     }
 }

@@ -29,12 +29,12 @@ use sqlparser::ast;
 
 use crate::context::environment::Environment;
 use crate::context::requirements::Requirements;
-use crate::schema::messages::Columns;
-use crate::schema::payload::Form;
-use crate::tree::relation::{Attribute, Relation};
+use crate::schema::messages::MessageColumns;
+use crate::schema::payload::PayloadForm;
+use crate::tree::relation::{Relation, RelationAttribute};
 use crate::tree::scalar::{ColumnId, Op, Scalar, Traits};
-use record::Fields;
-use scope::{Clause, Level, Named, Scope};
+use record::RecordFields;
+use scope::{Clause, NameScope, Named, QueryLevel};
 
 /// How deep relations and scalars may lie within each other. Running and dropping them recurse.
 const MAX_PLAN_DEPTH: usize = 1200;
@@ -61,10 +61,10 @@ pub(crate) struct Binder<'a> {
     work: usize,
     in_condition: bool,
     /// The queries being bound, the innermost last.
-    levels: Vec<Level>,
-    with: with::Definitions,
-    records: HashMap<ColumnId, Fields>,
-    forms: HashMap<ColumnId, Form>,
+    levels: Vec<QueryLevel>,
+    with: with::WithDefinitions,
+    records: HashMap<ColumnId, RecordFields>,
+    forms: HashMap<ColumnId, PayloadForm>,
     /// The name of each scalar subquery's column, by the address of its syntax.
     subquery_names: HashMap<usize, String>,
 }
@@ -79,7 +79,7 @@ impl<'a> Binder<'a> {
             work: 0,
             in_condition: false,
             levels: Vec::new(),
-            with: with::Definitions::default(),
+            with: with::WithDefinitions::default(),
             records: HashMap::default(),
             forms: HashMap::default(),
             subquery_names: HashMap::default(),
@@ -100,7 +100,7 @@ impl<'a> Binder<'a> {
     /// Brings one row into scope. It must come first, so that each column's id is its position.
     pub(crate) fn enter_row<'n>(&mut self, alias: &str, columns: impl Iterator<Item = (&'n str, Type)>) {
         let columns = columns.map(|(name, ty)| Named::new(name, self.attribute(ty))).collect();
-        self.levels.push(Level::new(Scope::table(alias, columns), Clause::Row));
+        self.levels.push(QueryLevel::new(NameScope::table(alias, columns), Clause::Row));
     }
 
     /// One result column over the row in scope.
@@ -113,13 +113,13 @@ impl<'a> Binder<'a> {
     pub(crate) fn condition(
         &mut self,
         expression: &ast::Expr,
-        columns: &Columns,
+        columns: &MessageColumns,
         payload: &PayloadType,
     ) -> Result<Scalar> {
         let (_, columns) = self.message_columns(columns, payload)?;
-        let mut scope = Scope::table("tab", columns.clone());
-        scope.tables.extend(Scope::table("qtview", columns).tables);
-        self.levels.push(Level::new(scope, Clause::Row));
+        let mut scope = NameScope::table("tab", columns.clone());
+        scope.tables.extend(NameScope::table("qtview", columns).tables);
+        self.levels.push(QueryLevel::new(scope, Clause::Row));
         self.in_condition = true;
         let test = self.boolean(expression, "a condition")?;
         if !self.requirements.parameters.is_empty() {
@@ -143,9 +143,9 @@ impl<'a> Binder<'a> {
         })
     }
 
-    fn attribute(&mut self, ty: Type) -> Attribute {
+    fn attribute(&mut self, ty: Type) -> RelationAttribute {
         self.attributes += 1;
-        Attribute { id: ColumnId(self.attributes - 1), ty }
+        RelationAttribute { id: ColumnId(self.attributes - 1), ty }
     }
 
     /// Refuses a relation that is too deep, or one too many for the statement.

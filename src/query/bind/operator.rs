@@ -6,7 +6,7 @@ use sqlparser::ast::{self, BinaryOperator, Expr};
 use super::overload::{choose, undefined};
 use super::types::{array_of, common_type};
 use super::{Binder, unsupported};
-use crate::tree::function::Shape;
+use crate::tree::function::TypePattern;
 use crate::tree::scalar::{Comparison, Op, Scalar, Subquery, SubqueryKind, Test};
 
 pub(super) fn symbol(operator: &BinaryOperator) -> String {
@@ -234,7 +234,7 @@ fn element_test(symbol: &str, value: Type, element: Type) -> Result<(Test, Type,
     }
     let (function, _) = choose(symbol, &[value, element])?;
     match (&function.parameters[..], function.returns) {
-        (&[Shape::Exact(left), Shape::Exact(right)], Shape::Exact(Type::Bool)) => {
+        (&[TypePattern::Exact(left), TypePattern::Exact(right)], TypePattern::Exact(Type::Bool)) => {
             Ok((Test::Call(function), left, right))
         }
         _ => Err(Error::new(Kind::WrongObjectType, "op ANY/ALL (array) requires operator to yield boolean")),

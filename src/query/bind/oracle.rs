@@ -4,7 +4,7 @@ use pgaq_values::{Error, Interval, Result, Type};
 
 use super::Binder;
 use super::scope::Clause;
-use crate::schema::payload::Form;
+use crate::schema::payload::PayloadForm;
 use crate::syntax::recurse;
 use crate::tree::relation::Relation;
 use crate::tree::scalar::{Comparison, Op, Scalar, Test};
@@ -14,7 +14,7 @@ fn is_sysdate(mut scalar: &Scalar) -> bool {
     loop {
         match (scalar.op(), scalar.arguments()) {
             (Op::Call(function), []) => return matches!(function.name, "sysdate" | "systimestamp"),
-            (Op::Part(part), _) => return matches!(part.form, Form::Declared(_)) && is_moment(scalar),
+            (Op::Part(part), _) => return matches!(part.form, PayloadForm::Declared(_)) && is_moment(scalar),
             (Op::Cast, [first]) if is_moment(scalar) => scalar = first,
             (Op::Call(function), [first, ..]) if is_moment(scalar) && matches!(function.name, "+" | "-" | "trunc") => {
                 scalar = first

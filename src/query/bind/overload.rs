@@ -5,22 +5,22 @@ use pgaq_values::{Error, Kind, Result, Type};
 use super::Binder;
 use super::types::{Category, array_of, category, common_type, is_implicit};
 use crate::catalog;
-use crate::tree::function::{Function, Shape};
+use crate::tree::function::{SqlFunction, TypePattern};
 use crate::tree::scalar::{Op, Scalar};
 
 pub(super) struct Resolved {
-    pub(super) function: &'static Function,
+    pub(super) function: &'static SqlFunction,
     /// Converted to the parameters' types.
     pub(super) arguments: Vec<Scalar>,
     element: Type,
 }
 
 impl Resolved {
-    pub(super) fn type_of(&self, shape: Shape) -> Result<Type> {
+    pub(super) fn type_of(&self, shape: TypePattern) -> Result<Type> {
         match shape {
-            Shape::Exact(ty) => Ok(ty),
-            Shape::Any | Shape::Element => Ok(self.element),
-            Shape::Array => array_of(self.element),
+            TypePattern::Exact(ty) => Ok(ty),
+            TypePattern::Any | TypePattern::Element => Ok(self.element),
+            TypePattern::Array => array_of(self.element),
         }
     }
 
@@ -33,12 +33,12 @@ fn is_operator(name: &str) -> bool {
     !name.starts_with(|first: char| first.is_alphanumeric() || first == '_')
 }
 
-fn shapes(function: &Function) -> impl Iterator<Item = Shape> {
+fn shapes(function: &SqlFunction) -> impl Iterator<Item = TypePattern> {
     function.parameters.iter().chain(function.parameters.last().into_iter().cycle()).copied()
 }
 
 /// The element type with which a function takes these arguments, if it does.
-fn fit(function: &Function, types: &[Type]) -> Option<Type> {
+fn fit(function: &SqlFunction, types: &[Type]) -> Option<Type> {
     let declared = function.parameters.len();
     if types.len() != declared && !(function.variadic && types.len() + 1 >= declared) {
         return None;
@@ -46,11 +46,11 @@ fn fit(function: &Function, types: &[Type]) -> Option<Type> {
     let mut elements = Vec::new();
     for (shape, &ty) in shapes(function).zip(types) {
         match shape {
-            Shape::Exact(wanted) if !is_implicit(ty, wanted) => return None,
+            TypePattern::Exact(wanted) if !is_implicit(ty, wanted) => return None,
             // Text joins anything but an array, which has operators of its own.
-            Shape::Any if function.name == "||" && ty.element().is_some() => return None,
-            Shape::Element => elements.push(ty),
-            Shape::Array if ty != Type::Unknown => elements.push(ty.element()?),
+            TypePattern::Any if function.name == "||" && ty.element().is_some() => return None,
+            TypePattern::Element => elements.push(ty),
+            TypePattern::Array if ty != Type::Unknown => elements.push(ty.element()?),
             _ => {}
         }
     }
@@ -58,15 +58,15 @@ fn fit(function: &Function, types: &[Type]) -> Option<Type> {
 }
 
 /// Higher is better: exact matches count first, then preferred types, and an untyped argument leans to text.
-fn score(function: &Function, types: &[Type]) -> [usize; 5] {
+fn score(function: &SqlFunction, types: &[Type]) -> [usize; 5] {
     let mut score = [0; 5];
     if let (true, &[a, b]) = (is_operator(function.name), types) {
         let known = if a == Type::Unknown { b } else { a };
         let one_untyped = (a == Type::Unknown) != (b == Type::Unknown);
-        score[0] = usize::from(one_untyped && function.parameters == [Shape::Exact(known); 2]);
+        score[0] = usize::from(one_untyped && function.parameters == [TypePattern::Exact(known); 2]);
     }
     for (shape, &ty) in shapes(function).zip(types) {
-        let Shape::Exact(wanted) = shape else { continue };
+        let TypePattern::Exact(wanted) = shape else { continue };
         if ty == Type::Unknown {
             score[3] += usize::from(category(wanted) == Category::Text);
             score[4] += usize::from(wanted.is_preferred());
@@ -79,7 +79,7 @@ fn score(function: &Function, types: &[Type]) -> [usize; 5] {
 }
 
 /// The best overload for these types, with its element type. Of equals, the first declared wins.
-pub(super) fn choose(name: &str, types: &[Type]) -> Result<(&'static Function, Type)> {
+pub(super) fn choose(name: &str, types: &[Type]) -> Result<(&'static SqlFunction, Type)> {
     let fitting = catalog::overloads(name).iter().rev().filter_map(|function| Some((function, fit(function, types)?)));
     fitting.max_by_key(|(function, _)| score(function, types)).ok_or_else(|| undefined(name, types))
 }
@@ -117,9 +117,11 @@ impl Binder<'_> {
         let mut resolved = Resolved { function, arguments: Vec::new(), element };
         for (shape, argument) in shapes(function).zip(arguments) {
             let converted = match shape {
-                Shape::Any if name.contains("json") => self.with_field_names(argument)?,
-                Shape::Any => self.shown(argument)?,
-                Shape::Array if name == "array_to_string" && argument.ty() != Type::Unknown => self.shown(argument)?,
+                TypePattern::Any if name.contains("json") => self.with_field_names(argument)?,
+                TypePattern::Any => self.shown(argument)?,
+                TypePattern::Array if name == "array_to_string" && argument.ty() != Type::Unknown => {
+                    self.shown(argument)?
+                }
                 shape => self.convert(argument, resolved.type_of(shape)?)?,
             };
             resolved.arguments.push(converted);

@@ -9,10 +9,10 @@ use sqlparser::ast::{self, FunctionArguments, Ident};
 
 use super::scope::{Named, find};
 use super::{Binder, unsupported};
-use crate::schema::messages::{Columns, Field};
-use crate::schema::payload::{Form, Part};
+use crate::schema::messages::{MessageColumns, MessageField};
+use crate::schema::payload::{PayloadForm, PayloadPart};
 use crate::syntax::name;
-use crate::tree::relation::{Attribute, Node, Relation};
+use crate::tree::relation::{Node, Relation, RelationAttribute};
 use crate::tree::scalar::{Op, Scalar};
 
 /// The methods that give a part of a JSON payload a type.
@@ -42,17 +42,19 @@ impl Binder<'_> {
     /// The attributes that a scan of messages gives, and the columns that a query sees.
     pub(super) fn message_columns(
         &mut self,
-        columns: &Columns,
+        columns: &MessageColumns,
         payload: &PayloadType,
-    ) -> Result<(Vec<Attribute>, Vec<Named>)> {
+    ) -> Result<(Vec<RelationAttribute>, Vec<Named>)> {
         let attributes: Vec<_> = columns.iter().map(|&(_, ty, _)| self.attribute(ty)).collect();
         let mut named = Vec::new();
         for (&(name, _, field), &attribute) in columns.iter().zip(&attributes) {
             let mut value = Scalar::from(attribute);
-            match (field, Form::of_payload(payload)) {
-                (Field::Id, _) => drop(self.forms.insert(attribute.id, Form::MessageId)),
-                (Field::Payload, Form::RawPayload) => drop(self.forms.insert(attribute.id, Form::RawPayload)),
-                (Field::Payload, form) => value = self.part(value, Part::whole(form))?,
+            match (field, PayloadForm::of_payload(payload)) {
+                (MessageField::Id, _) => drop(self.forms.insert(attribute.id, PayloadForm::MessageId)),
+                (MessageField::Payload, PayloadForm::RawPayload) => {
+                    drop(self.forms.insert(attribute.id, PayloadForm::RawPayload))
+                }
+                (MessageField::Payload, form) => value = self.part(value, PayloadPart::whole(form))?,
                 _ => {}
             }
             named.push(Named::new(name, value));
@@ -60,17 +62,17 @@ impl Binder<'_> {
         Ok((attributes, named))
     }
 
-    pub(super) fn form<'s>(&'s self, scalar: &'s Scalar) -> Option<&'s Form> {
+    pub(super) fn form<'s>(&'s self, scalar: &'s Scalar) -> Option<&'s PayloadForm> {
         match scalar.op() {
             Op::Part(part) => Some(&part.form),
             Op::Column(id) => self.forms.get(id),
-            Op::Coalesce if scalar.arguments().iter().all(|part| self.is_untyped(part)) => Some(&Form::Untyped),
+            Op::Coalesce if scalar.arguments().iter().all(|part| self.is_untyped(part)) => Some(&PayloadForm::Untyped),
             _ => None,
         }
     }
 
     /// A new attribute whose values are those of `sources`, unchanged.
-    pub(super) fn copy_of(&mut self, ty: Type, sources: &[Scalar]) -> Attribute {
+    pub(super) fn copy_of(&mut self, ty: Type, sources: &[Scalar]) -> RelationAttribute {
         let attribute = self.attribute_from(ty, sources);
         let form = sources.first().and_then(|first| self.form(first));
         if let Some(form) = form.filter(|&form| sources.iter().all(|source| self.form(source) == Some(form))).cloned() {
@@ -79,7 +81,7 @@ impl Binder<'_> {
         attribute
     }
 
-    fn part(&mut self, json: Scalar, part: Part) -> Result<Scalar> {
+    fn part(&mut self, json: Scalar, part: PayloadPart) -> Result<Scalar> {
         let ty = part.form.ty();
         self.make(Op::Part(Arc::new(part)), ty, vec![json])
     }
@@ -87,7 +89,7 @@ impl Binder<'_> {
     /// What a dotted name stands for, if it starts with a payload or a part of one.
     pub(super) fn payload_path(&mut self, written: &[Ident]) -> Result<Option<Scalar>> {
         let names: Vec<_> = written.iter().map(name).collect();
-        let is_payload = |column: &Scalar| self.form(column).is_some_and(|form| *form != Form::MessageId);
+        let is_payload = |column: &Scalar| self.form(column).is_some_and(|form| *form != PayloadForm::MessageId);
         let qualified = |at: usize| {
             let column = find(&self.find_table(names.get(at)?)?.columns, names.get(at + 1)?).ok()??;
             Some((column.clone(), at + 2))
@@ -104,7 +106,7 @@ impl Binder<'_> {
     /// `value.name`. The name is as it was written, since the keys of JSON mind letter case even without quotes.
     pub(super) fn member(&mut self, value: Scalar, name: &str) -> Result<Scalar> {
         if let Some(message) = self.jms_message(&value) {
-            let is_header = self.form(&value) != Some(&Form::JmsMessage);
+            let is_header = self.form(&value) != Some(&PayloadForm::JmsMessage);
             if name.eq_ignore_ascii_case("properties") {
                 return self.jms_properties(message);
             } else if !is_header && name.eq_ignore_ascii_case("text_len") {
@@ -115,20 +117,20 @@ impl Binder<'_> {
         }
         let (json, path) = match (value.op(), self.form(&value)) {
             (Op::Part(part), _) => (value.arguments()[0].clone(), part.path.clone()),
-            (_, None | Some(Form::MessageId | Form::RawPayload)) => {
+            (_, None | Some(PayloadForm::MessageId | PayloadForm::RawPayload)) => {
                 let hint = "Read a JSON payload with convert_from(user_data, 'UTF8')::jsonb ->> 'name', or give the \
                             queue table a payload type.";
                 return Err(Error::unsupported("a RAW payload has no attributes", hint));
             }
-            (_, Some(form)) => (value.clone(), Part::whole(form.clone()).path),
+            (_, Some(form)) => (value.clone(), PayloadPart::whole(form.clone()).path),
         };
-        self.part(json, Part::at(path.descend(name)?))
+        self.part(json, PayloadPart::at(path.descend(name)?))
     }
 
     /// What a subscript picked out of `array`, with the type of the array's elements.
     pub(super) fn as_element(&mut self, array: &Scalar, picked: Scalar) -> Result<Scalar> {
-        match self.form(array).and_then(Form::element) {
-            Some(form) => self.part(picked, Part::whole(form)),
+        match self.form(array).and_then(PayloadForm::element) {
+            Some(form) => self.part(picked, PayloadPart::whole(form)),
             None => Ok(picked),
         }
     }
@@ -136,20 +138,22 @@ impl Binder<'_> {
     /// The JSON of the message, if `value` is a JMS message or its header.
     fn jms_message(&self, value: &Scalar) -> Option<Scalar> {
         match (self.form(value)?, value.arguments()) {
-            (Form::JmsMessage, [json]) => Some(json.clone()),
-            (Form::JmsMessage, _) => Some(value.clone()),
-            (Form::Declared(AttributeType::User(ty)), [json]) if Arc::ptr_eq(ty, &JMS_HEADER) => Some(json.clone()),
+            (PayloadForm::JmsMessage, [json]) => Some(json.clone()),
+            (PayloadForm::JmsMessage, _) => Some(value.clone()),
+            (PayloadForm::Declared(AttributeType::User(ty)), [json]) if Arc::ptr_eq(ty, &JMS_HEADER) => {
+                Some(json.clone())
+            }
             _ => None,
         }
     }
 
     fn jms_part(&mut self, message: Scalar, names: &[&str]) -> Result<Scalar> {
-        self.part(message, Part::at(AttributePath::resolve(&PayloadType::JmsText, names)?))
+        self.part(message, PayloadPart::at(AttributePath::resolve(&PayloadType::JmsText, names)?))
     }
 
     fn jms_properties(&mut self, message: Scalar) -> Result<Scalar> {
         let path = AttributePath::resolve(&PayloadType::JmsText, &["properties"])?;
-        self.part(message, Part { path, form: Form::JmsProperties })
+        self.part(message, PayloadPart { path, form: PayloadForm::JmsProperties })
     }
 
     /// The call, if it is of a method of a payload or of a part of one. `of` is what stands before its name.
@@ -188,7 +192,8 @@ impl Binder<'_> {
             (_, [key]) if let Some(ty) = property_type(method) => {
                 let arguments = vec![self.jms_properties(message)?, self.require(key.clone(), Type::Text, method)?];
                 let property = self.call("->", arguments)?;
-                self.part(property, Part::whole(Form::Untyped)).and_then(|property| self.read_as(property, ty))
+                self.part(property, PayloadPart::whole(PayloadForm::Untyped))
+                    .and_then(|property| self.read_as(property, ty))
             }
             _ => Err(no_method(method)),
         }
@@ -197,21 +202,21 @@ impl Binder<'_> {
     /// Oracle's `TABLE(collection)`: a row for each element, with a column for each of its attributes.
     pub(super) fn collection_rows(&mut self, collection: Scalar) -> Result<(Relation, Vec<Named>)> {
         let element = match self.form(&collection) {
-            Some(Form::JmsProperties) => None,
+            Some(PayloadForm::JmsProperties) => None,
             Some(form) if let Some(element) = form.element() => Some(element),
             _ => return Err(Error::new(Kind::DatatypeMismatch, "TABLE needs a collection within a typed payload")),
         };
         let function = if element.is_some() { "jsonb_array_elements" } else { "jsonb_each" };
         let (mut attributes, call) = self.series_call(function, vec![collection])?;
         let (key, last) = (attributes[0], attributes[attributes.len() - 1]);
-        let value = self.part(last.into(), Part::whole(element.clone().unwrap_or(Form::Untyped)))?;
+        let value = self.part(last.into(), PayloadPart::whole(element.clone().unwrap_or(PayloadForm::Untyped)))?;
         let columns = match &element {
             None => vec![
                 Named::new("name", key),
                 Named::new("str_value", self.read_as(value.clone(), Type::Text)?),
                 Named::new("num_value", self.read_as(value, Type::Numeric)?),
             ],
-            Some(Form::Declared(AttributeType::User(ty))) if let TypeShape::Object(members) = &ty.shape => {
+            Some(PayloadForm::Declared(AttributeType::User(ty))) if let TypeShape::Object(members) = &ty.shape => {
                 let column = |name| Ok(Named::new(name, self.member(value.clone(), name)?));
                 members.iter().map(|member| member.name.as_str()).map(column).collect::<Result<_>>()?
             }

@@ -3,11 +3,11 @@
 use pgaq_values::{Error, Result, Type};
 use sqlparser::ast::{self, LimitClause, OrderByKind, SetExpr, SetOperator, SetQuantifier};
 
-use super::scope::{Clause, Named, Scope};
+use super::scope::{Clause, NameScope, Named};
 use super::types::check_comparable;
 use super::{Binder, check_length, unsupported};
 use crate::syntax::recurse;
-use crate::tree::relation::{Attribute, Branch, Node, Relation, SortKey};
+use crate::tree::relation::{Branch, Node, Relation, RelationAttribute, SortKey};
 use crate::tree::scalar::Scalar;
 
 /// A query's rows with its result columns, which are not computed yet and may still be untyped literals.
@@ -43,7 +43,7 @@ impl Binder<'_> {
             Some(OrderByKind::Expressions(keys)) => keys,
             Some(OrderByKind::All(_)) => return Err(unsupported("ORDER BY ALL")),
         };
-        let outer = self.with.mark();
+        let outer = self.with.count();
         let selection = recurse(|| {
             self.define(query)?;
             match &*query.body {
@@ -52,7 +52,7 @@ impl Binder<'_> {
             }
         })?;
         let selection = self.limit(selection, query)?;
-        self.with.forget_since(outer);
+        self.with.truncate(outer);
         self.admit(&selection.relation)?;
         Ok(selection)
     }
@@ -81,7 +81,7 @@ impl Binder<'_> {
             return Ok(selection);
         }
         let (relation, mut outputs) = self.computed(selection)?;
-        let mut scope = Scope::table("", outputs.clone());
+        let mut scope = NameScope::table("", outputs.clone());
         let order = self.within(&mut scope, Clause::Plain("ORDER BY"), |it| it.result_order(order_by, &mut outputs))?;
         Ok(self.arrange(Selection { relation, outputs, order }, None, false))
     }
@@ -107,7 +107,7 @@ impl Binder<'_> {
             let bind =
                 |binder: &mut Self, it| binder.expression(it).and_then(|it| binder.require(it, Type::Int8, construct));
             written
-                .map(|it| self.within(&mut Scope::default(), Clause::Plain(construct), |binder| bind(binder, it)))
+                .map(|it| self.within(&mut NameScope::default(), Clause::Plain(construct), |binder| bind(binder, it)))
                 .transpose()
         };
         let count = number(count, "LIMIT")?.unwrap_or(default);
@@ -120,7 +120,7 @@ impl Binder<'_> {
     }
 
     fn values(&mut self, values: &ast::Values) -> Result<Selection> {
-        let written = self.within(&mut Scope::default(), Clause::Plain("VALUES"), |binder| {
+        let written = self.within(&mut NameScope::default(), Clause::Plain("VALUES"), |binder| {
             values.rows.iter().map(|row| binder.expressions(&row.content)).collect::<Result<Vec<_>>>()
         })?;
         written.iter().try_for_each(|row| check_length(row, "result columns"))?;
@@ -172,7 +172,7 @@ impl Binder<'_> {
         left: &mut Selection,
         right: &mut Selection,
         construct: &str,
-    ) -> Result<Vec<Attribute>> {
+    ) -> Result<Vec<RelationAttribute>> {
         if left.outputs.len() != right.outputs.len() {
             return Err(Error::syntax(format!("each {construct} query must have the same number of columns")));
         }
@@ -199,7 +199,8 @@ impl Binder<'_> {
 
     pub(super) fn branch(&mut self, selection: Selection) -> Result<Branch> {
         let (relation, outputs) = self.computed(selection)?;
-        let attribute = |output: &Named| Some(Attribute { id: output.value.as_column()?, ty: output.value.ty() });
+        let attribute =
+            |output: &Named| Some(RelationAttribute { id: output.value.as_column()?, ty: output.value.ty() });
         Ok(Branch { relation, outputs: outputs.iter().filter_map(attribute).collect() })
     }
 }

@@ -6,15 +6,15 @@ use pgaq_values::{Error, Kind, Result, Type, Value};
 
 use super::Binder;
 use super::scope::Named;
-use crate::tree::relation::Attribute;
+use crate::tree::relation::RelationAttribute;
 use crate::tree::scalar::{Op, Scalar};
 
-pub(super) type Fields = Arc<[Field]>;
+pub(super) type RecordFields = Arc<[RecordField]>;
 
-pub(super) struct Field {
+pub(super) struct RecordField {
     name: String,
     ty: Type,
-    fields: Option<Fields>,
+    fields: Option<RecordFields>,
 }
 
 impl Binder<'_> {
@@ -44,13 +44,13 @@ impl Binder<'_> {
     }
 
     /// The fields of a record, or of the records in an array.
-    fn fields(&self, scalar: &Scalar) -> Option<Fields> {
+    fn fields(&self, scalar: &Scalar) -> Option<RecordFields> {
         if !matches!(scalar.ty(), Type::Record | Type::RecordArray) {
             return None;
         }
         match scalar.op() {
             Op::Record(names) => {
-                let field = |(name, value): (&String, &Scalar)| Field {
+                let field = |(name, value): (&String, &Scalar)| RecordField {
                     name: name.clone(),
                     ty: value.ty(),
                     fields: self.fields(value),
@@ -65,7 +65,7 @@ impl Binder<'_> {
     }
 
     /// A new attribute whose values come from `sources`, and so have their fields.
-    pub(super) fn attribute_from(&mut self, ty: Type, sources: &[Scalar]) -> Attribute {
+    pub(super) fn attribute_from(&mut self, ty: Type, sources: &[Scalar]) -> RelationAttribute {
         let attribute = self.attribute(ty);
         if let Some(fields) = sources.iter().find_map(|source| self.fields(source)) {
             self.records.insert(attribute.id, fields);
@@ -100,8 +100,9 @@ impl Binder<'_> {
 }
 
 /// For each field, its name and the names within it.
-fn names(fields: &[Field]) -> Value {
-    let entry =
-        |field: &Field| Value::Record(vec![field.name.as_str().into(), field.fields.as_deref().map(names).into()]);
+fn names(fields: &[RecordField]) -> Value {
+    let entry = |field: &RecordField| {
+        Value::Record(vec![field.name.as_str().into(), field.fields.as_deref().map(names).into()])
+    };
     Value::Record(fields.iter().map(entry).collect())
 }

@@ -4,7 +4,7 @@ use pgaq_values::{Error, Kind, Result};
 use sqlparser::ast;
 
 use super::Binder;
-use crate::tree::relation::{Attribute, Call, Window};
+use crate::tree::relation::{Call, RelationAttribute, Window};
 use crate::tree::scalar::Scalar;
 
 #[derive(Clone)]
@@ -31,19 +31,19 @@ pub(super) struct Table {
 
 /// What a FROM item brings into view.
 #[derive(Clone, Default)]
-pub(super) struct Scope {
+pub(super) struct NameScope {
     pub(super) tables: Vec<Table>,
     /// What `*` and unqualified names see. It differs from the tables' columns after USING.
     pub(super) columns: Vec<Named>,
 }
 
-impl Scope {
-    pub(super) fn table(name: &str, columns: Vec<Named>) -> Scope {
+impl NameScope {
+    pub(super) fn table(name: &str, columns: Vec<Named>) -> NameScope {
         let table = Table { name: name.to_owned(), columns: columns.clone(), optional: false, bare: false };
-        Scope { tables: vec![table], columns }
+        NameScope { tables: vec![table], columns }
     }
 
-    pub(super) fn add(&mut self, other: Scope) -> Result<()> {
+    pub(super) fn add(&mut self, other: NameScope) -> Result<()> {
         let is_taken = |table: &&Table| !table.name.is_empty() && self.tables.iter().any(|t| t.name == table.name);
         if let Some(Table { name, .. }) = other.tables.iter().find(is_taken) {
             return Err(Error::new(Kind::DuplicateAlias, format!("table name \"{name}\" specified more than once")));
@@ -67,22 +67,22 @@ pub(super) enum Clause {
 }
 
 /// One query's names, and the calls that its expressions have replaced with columns.
-pub(super) struct Level {
-    pub(super) scope: Scope,
+pub(super) struct QueryLevel {
+    pub(super) scope: NameScope,
     pub(super) clause: Clause,
-    pub(super) aggregates: Vec<(Attribute, Call)>,
+    pub(super) aggregates: Vec<(RelationAttribute, Call)>,
     /// Each `grouping(...)`, with its arguments.
-    pub(super) groupings: Vec<(Attribute, Vec<Scalar>)>,
-    pub(super) windows: Vec<(Attribute, Call, Window)>,
+    pub(super) groupings: Vec<(RelationAttribute, Vec<Scalar>)>,
+    pub(super) windows: Vec<(RelationAttribute, Call, Window)>,
     pub(super) named_windows: Vec<(String, ast::WindowSpec)>,
-    pub(super) series: Vec<(Vec<Attribute>, Call)>,
+    pub(super) series: Vec<(Vec<RelationAttribute>, Call)>,
     /// What stands for ROWNUM in WHERE.
-    pub(super) rownum: Option<Attribute>,
+    pub(super) rownum: Option<RelationAttribute>,
 }
 
-impl Level {
-    pub(super) fn new(scope: Scope, clause: Clause) -> Level {
-        Level {
+impl QueryLevel {
+    pub(super) fn new(scope: NameScope, clause: Clause) -> QueryLevel {
+        QueryLevel {
             scope,
             clause,
             aggregates: Vec::new(),
@@ -107,18 +107,18 @@ pub(super) fn find<'a>(columns: &'a [Named], name: &str) -> Result<Option<&'a Sc
 }
 
 impl Binder<'_> {
-    pub(super) fn level(&mut self) -> &mut Level {
+    pub(super) fn level(&mut self) -> &mut QueryLevel {
         self.levels.last_mut().expect("expressions are bound within a level")
     }
 
     /// Binds something with `scope` in view, and gives the scope back.
     pub(super) fn within<T>(
         &mut self,
-        scope: &mut Scope,
+        scope: &mut NameScope,
         clause: Clause,
         bind: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        self.levels.push(Level::new(std::mem::take(scope), clause));
+        self.levels.push(QueryLevel::new(std::mem::take(scope), clause));
         let bound = bind(self)?;
         *scope = self.levels.pop().map(|level| level.scope).unwrap_or_default();
         Ok(bound)

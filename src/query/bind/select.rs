@@ -6,18 +6,18 @@ use sqlparser::ast::{self, Distinct, Expr, OrderBySort, SelectItem, SelectItemQu
 use super::from::split_name;
 use super::grouping::Grouping;
 use super::query::Selection;
-use super::scope::{Clause, Level, Named};
+use super::scope::{Clause, Named, QueryLevel};
 use super::types::check_comparable;
 use super::{Binder, check_length, unsupported};
 use crate::syntax::name;
-use crate::tree::relation::{Attribute, Call, JoinKind, Node, Relation, SortKey};
+use crate::tree::relation::{Call, JoinKind, Node, Relation, RelationAttribute, SortKey};
 use crate::tree::scalar::{Op, Scalar};
 
 impl Binder<'_> {
     pub(super) fn select(&mut self, select: &ast::Select, order_by: &[ast::OrderByExpr]) -> Result<Selection> {
         check_clauses(select)?;
         let (items, scope) = self.table_list(&select.from)?;
-        self.levels.push(Level::new(scope, Clause::Plain("WHERE")));
+        self.levels.push(QueryLevel::new(scope, Clause::Plain("WHERE")));
         let mut conjuncts = self.conjuncts(select.selection.as_ref(), "WHERE")?;
         let counts = self.take_rownum_limits(&mut conjuncts, &items)?;
         let mut relation = counts.into_iter().fold(Relation::product(items, conjuncts), |rows, count| {
@@ -36,7 +36,8 @@ impl Binder<'_> {
 
         let aggregates = !level.aggregates.is_empty() || !level.groupings.is_empty() || select.having.is_some();
         if let Some(grouping) = grouping.or_else(|| aggregates.then(Grouping::whole)) {
-            let is_key = |attribute: &Attribute| grouping.keys.iter().any(|key| key.columns().contains(&attribute.id));
+            let is_key =
+                |attribute: &RelationAttribute| grouping.keys.iter().any(|key| key.columns().contains(&attribute.id));
             if level.series.iter().flat_map(|(attributes, _)| attributes).any(is_key) {
                 relation = self.expand(relation, std::mem::take(&mut level.series));
             }
@@ -182,7 +183,7 @@ impl Binder<'_> {
     }
 
     /// Repeats each row for the select list's set-returning functions. One that reads another's rows comes after it.
-    fn expand(&mut self, mut relation: Relation, mut series: Vec<(Vec<Attribute>, Call)>) -> Relation {
+    fn expand(&mut self, mut relation: Relation, mut series: Vec<(Vec<RelationAttribute>, Call)>) -> Relation {
         while !series.is_empty() {
             let pending: Vec<_> = series.iter().flat_map(|(attributes, _)| attributes).map(|each| each.id).collect();
             let is_ready = |call: &Call| !call.scalars().flat_map(Scalar::columns).any(|id| pending.contains(id));
@@ -230,7 +231,7 @@ impl Binder<'_> {
 
     /// Makes a column of `relation` of each scalar, and replaces the scalar with it.
     pub(super) fn materialize(&mut self, relation: Relation, scalars: Vec<&mut Scalar>) -> Relation {
-        let mut added: Vec<(Attribute, Scalar)> = Vec::new();
+        let mut added: Vec<(RelationAttribute, Scalar)> = Vec::new();
         for scalar in scalars.into_iter().filter(|scalar| !scalar.as_column().is_some_and(|id| relation.has(id))) {
             let known = added.iter().find(|(_, known)| known.is_same(scalar));
             let attribute = known.map(|(attribute, _)| *attribute).unwrap_or_else(|| {

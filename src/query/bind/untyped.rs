@@ -6,7 +6,7 @@ use pgaq_values::{Result, Type, Value};
 use super::Binder;
 use super::overload::choose;
 use super::types::{Category, category};
-use crate::schema::payload::{Form, Part};
+use crate::schema::payload::{PayloadForm, PayloadPart};
 use crate::tree::scalar::{Op, Scalar};
 
 const MESSAGE_ID_DIGITS: usize = 32;
@@ -22,7 +22,7 @@ fn candidates(function: &str) -> &'static [Type] {
 
 impl Binder<'_> {
     pub(super) fn is_untyped(&self, scalar: &Scalar) -> bool {
-        self.form(scalar) == Some(&Form::Untyped)
+        self.form(scalar) == Some(&PayloadForm::Untyped)
     }
 
     pub(super) fn read_as(&mut self, part: Scalar, ty: Type) -> Result<Scalar> {
@@ -51,14 +51,17 @@ impl Binder<'_> {
     }
 
     /// Oracle reads a literal beside a RAW as hex. As text, 32 digits could never equal the 16 bytes of an id.
-    fn hex_if_raw(&mut self, operand: Scalar, beside: Option<&Form>) -> Result<Scalar> {
-        if matches!((operand.op(), operand.ty(), beside), (Op::Parameter(_), Type::Unknown, Some(Form::MessageId))) {
+    fn hex_if_raw(&mut self, operand: Scalar, beside: Option<&PayloadForm>) -> Result<Scalar> {
+        if matches!(
+            (operand.op(), operand.ty(), beside),
+            (Op::Parameter(_), Type::Unknown, Some(PayloadForm::MessageId))
+        ) {
             return self.call("message id", vec![operand]);
         }
         let Op::Constant(Value::Unknown(text)) = operand.op() else { return Ok(operand) };
         let fits = match beside {
-            Some(Form::MessageId) => text.len() == MESSAGE_ID_DIGITS,
-            form => matches!(form, Some(Form::Declared(AttributeType::Raw { .. }))),
+            Some(PayloadForm::MessageId) => text.len() == MESSAGE_ID_DIGITS,
+            form => matches!(form, Some(PayloadForm::Declared(AttributeType::Raw { .. }))),
         };
         if fits && text.bytes().all(|digit| digit.is_ascii_hexdigit()) {
             return self.call("hextoraw", vec![operand]);
@@ -73,8 +76,10 @@ impl Binder<'_> {
             return Ok(None);
         }
         let given = self.settle(operands[1 - at].clone()).and_then(|text| self.call("to_jsonb", vec![text]))?;
-        let mut sides =
-            [operands[at].clone(), self.make(Op::Part(Part::whole(Form::Untyped).into()), Type::Jsonb, vec![given])?];
+        let mut sides = [
+            operands[at].clone(),
+            self.make(Op::Part(PayloadPart::whole(PayloadForm::Untyped).into()), Type::Jsonb, vec![given])?,
+        ];
         sides.swap(0, at);
         let mut compare = |ty| {
             let (left, right) = (self.read_as(sides[0].clone(), ty)?, self.read_as(sides[1].clone(), ty)?);

@@ -8,7 +8,7 @@ use super::scope::Clause;
 use super::types::{Category, category, check_comparable};
 use super::{Binder, check_length, unsupported};
 use crate::syntax::{name, with_stack};
-use crate::tree::relation::{Attribute, Bound, Call, Node, Relation, SortKey, Window};
+use crate::tree::relation::{Bound, Call, Node, Relation, RelationAttribute, SortKey, Window};
 use crate::tree::scalar::Scalar;
 
 fn windowing_error(message: impl Into<String>) -> Error {
@@ -134,7 +134,7 @@ impl Binder<'_> {
     pub(super) fn add_windows(
         &mut self,
         mut relation: Relation,
-        mut windows: Vec<(Attribute, Call, Window)>,
+        mut windows: Vec<(RelationAttribute, Call, Window)>,
     ) -> Result<Relation> {
         while let Some((_, _, window)) = windows.first().cloned() {
             let alike = windows.extract_if(.., |(_, _, other)| *other == window);

@@ -10,22 +10,22 @@ use super::from::rename;
 use super::query::{Selection, keeps_duplicates};
 use super::{Binder, check_length, unsupported};
 use crate::syntax::name;
-use crate::tree::relation::{Attribute, Branch, Node, Relation};
+use crate::tree::relation::{Branch, Node, Relation, RelationAttribute};
 use crate::tree::scalar::{ColumnId, Scalar, Traits};
 
 /// The WITH queries in view, the innermost last.
 #[derive(Default)]
-pub(super) struct Definitions(Vec<Definition>);
+pub(super) struct WithDefinitions(Vec<WithDefinition>);
 
-struct Definition {
+struct WithDefinition {
     name: String,
     columns: Vec<String>,
     branch: Branch,
-    usage: Usage,
+    usage: WithUsage,
 }
 
 #[derive(Clone, Copy)]
-enum Usage {
+enum WithUsage {
     /// It is used once, so conditions and LIMIT can reach into it.
     Inline,
     Shared,
@@ -33,13 +33,14 @@ enum Usage {
     Working(ColumnId),
 }
 
-impl Definitions {
-    pub(super) fn mark(&self) -> usize {
+impl WithDefinitions {
+    /// How many are in view, for [`WithDefinitions::truncate`] to go back to.
+    pub(super) fn count(&self) -> usize {
         self.0.len()
     }
 
-    pub(super) fn forget_since(&mut self, mark: usize) {
-        self.0.truncate(mark);
+    pub(super) fn truncate(&mut self, count: usize) {
+        self.0.truncate(count);
     }
 }
 
@@ -60,7 +61,7 @@ impl Binder<'_> {
     pub(super) fn define(&mut self, query: &ast::Query) -> Result<()> {
         let Some(with) = &query.with else { return Ok(()) };
         check_length(&with.cte_tables, "WITH queries")?;
-        let (uses, first) = (mentions(query), self.with.mark());
+        let (uses, first) = (mentions(query), self.with.count());
         for cte in &with.cte_tables {
             let name = name(&cte.alias.name);
             if self.with.0[first..].iter().any(|earlier| earlier.name == name) {
@@ -76,11 +77,11 @@ impl Binder<'_> {
             let shared = uses.get(&name).is_some_and(|&uses| uses > 1 + usize::from(recursive))
                 || cte.materialized == Some(CteAsMaterialized::Materialized)
                 || branch.relation.traits().has(Traits::VOLATILE);
-            self.with.0.push(Definition {
+            self.with.0.push(WithDefinition {
                 name,
                 columns,
                 branch,
-                usage: if shared { Usage::Shared } else { Usage::Inline },
+                usage: if shared { WithUsage::Shared } else { WithUsage::Inline },
             });
         }
         Ok(())
@@ -97,15 +98,15 @@ impl Binder<'_> {
         rename(&mut outputs, &cte.alias)?;
         let selection = || Selection { relation: relation.clone(), outputs: outputs.clone(), order: Vec::new() };
         let (columns, seed) = (selection().names(), self.branch(selection())?);
-        let (name, working, outer) = (name(&cte.alias.name), self.attribute(Type::RecordArray).id, self.with.mark());
-        self.with.0.push(Definition {
+        let (name, working, outer) = (name(&cte.alias.name), self.attribute(Type::RecordArray).id, self.with.count());
+        self.with.0.push(WithDefinition {
             name,
             columns: columns.clone(),
             branch: seed.clone(),
-            usage: Usage::Working(working),
+            usage: WithUsage::Working(working),
         });
         let mut step = self.body(right)?;
-        self.with.forget_since(outer);
+        self.with.truncate(outer);
         let attributes = self.align(&mut selection(), &mut step, "UNION")?;
         if let Some((first, all)) = seed.outputs.iter().zip(&attributes).find(|(first, all)| first.ty != all.ty) {
             let message =
@@ -121,17 +122,18 @@ impl Binder<'_> {
 
     /// One use of the WITH query of that name, if there is one.
     pub(super) fn with_query(&mut self, name: &str) -> Option<Selection> {
-        let Definition { columns, branch, usage, .. } = self.with.0.iter().rev().find(|known| known.name == name)?;
+        let WithDefinition { columns, branch, usage, .. } =
+            self.with.0.iter().rev().find(|known| known.name == name)?;
         let (columns, branch, usage) = (columns.clone(), branch.clone(), *usage);
-        let copy = |&attribute: &Attribute| self.copy_of(attribute.ty, &[Scalar::from(attribute)]);
+        let copy = |&attribute: &RelationAttribute| self.copy_of(attribute.ty, &[Scalar::from(attribute)]);
         let attributes = branch.outputs.iter().map(copy).collect();
         Some(match usage {
-            Usage::Inline => {
+            WithUsage::Inline => {
                 let outputs = columns.into_iter().zip(branch.outputs).map(|(name, each)| super::Named::new(name, each));
                 Selection { relation: branch.relation, outputs: outputs.collect(), order: Vec::new() }
             }
-            Usage::Shared => Selection::new(Relation::new(Node::Shared(branch), attributes), columns),
-            Usage::Working(id) => Selection::new(Relation::new(Node::Working(id), attributes), columns),
+            WithUsage::Shared => Selection::new(Relation::new(Node::Shared(branch), attributes), columns),
+            WithUsage::Working(id) => Selection::new(Relation::new(Node::Working(id), attributes), columns),
         })
     }
 }

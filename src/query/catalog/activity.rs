@@ -6,8 +6,8 @@ use pgaq_values::datetime::MICROS_PER_SECOND;
 use pgaq_values::{Interval, Result};
 
 use super::directory::role_oid;
-use crate::context::Context;
-use crate::tree::system_table::{Records, SystemTable, collected, record};
+use crate::context::QueryContext;
+use crate::tree::system_table::{SystemRows, SystemTable, collected, record};
 
 pub(super) fn tables() -> Vec<SystemTable> {
     vec![
@@ -32,7 +32,7 @@ pub(super) fn tables() -> Vec<SystemTable> {
 }
 
 /// As in PostgreSQL, another role's session shows only who it is.
-fn sessions(cx: &Context) -> Result<Records> {
+fn sessions(cx: &QueryContext) -> Result<SystemRows> {
     let access = cx.access()?;
     collected(cx.environment().activity.sessions().into_iter().map(|session| {
         let mut record = match access.acts_for(&session.user) {
@@ -61,7 +61,7 @@ fn sessions(cx: &Context) -> Result<Records> {
 }
 
 /// Those that the caller may finish, since a transaction manager that recovers tries to finish all that it finds.
-fn prepared(cx: &Context) -> Result<Records> {
+fn prepared(cx: &QueryContext) -> Result<SystemRows> {
     let access = cx.access()?;
     collected(cx.engine().prepared().into_iter().filter(|it| access.acts_for(&it.owner)).map(|transaction| {
         record! {
@@ -75,7 +75,7 @@ fn prepared(cx: &Context) -> Result<Records> {
     }))
 }
 
-fn settings(cx: &Context) -> Result<Records> {
+fn settings(cx: &QueryContext) -> Result<SystemRows> {
     collected(cx.environment().activity.settings().into_iter().map(|setting| {
         record! {
             source: if setting.value == setting.default { "default" } else { "session" },
@@ -88,7 +88,7 @@ fn settings(cx: &Context) -> Result<Records> {
     }))
 }
 
-fn time_zones(cx: &Context) -> Result<Records> {
+fn time_zones(cx: &QueryContext) -> Result<SystemRows> {
     let now = DateTime::from_timestamp_micros(cx.environment().transaction_start.0).unwrap_or_default().naive_utc();
     collected(TZ_VARIANTS.iter().map(|zone| {
         let offset = zone.offset_from_utc_datetime(&now);

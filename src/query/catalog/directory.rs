@@ -9,21 +9,21 @@ use pgaq_values::Type;
 
 use super::procedures::Procedure;
 use super::{AQ, BOOTSTRAP_ROLE, INFORMATION_SCHEMA, PG_CATALOG, PUBLIC, SystemTable, TABLES, oid};
-use crate::context::Context;
-use crate::schema::messages::{self, Field};
-use crate::schema::payload::Form;
-use crate::tree::system_table::{Keys, names};
+use crate::context::QueryContext;
+use crate::schema::messages::{self, MessageField};
+use crate::schema::payload::PayloadForm;
+use crate::tree::system_table::{WantedKeys, names};
 
 /// Indexes that a statement builds on first use, so that a function called for each row of a catalog stays cheap.
 #[derive(Default)]
 pub(super) struct Directory {
-    relations: OnceLock<BTreeMap<u32, Relation>>,
+    relations: OnceLock<BTreeMap<u32, CatalogRelation>>,
     pub(super) procedures: OnceLock<Vec<Procedure>>,
     schemas: OnceLock<Vec<Schema>>,
 }
 
 impl Directory {
-    pub(super) fn of(cx: &Context) -> &Directory {
+    pub(super) fn of(cx: &QueryContext) -> &Directory {
         let directory = cx.directory.get_or_init(|| Box::new(Directory::default()));
         directory.downcast_ref().expect("nothing else is kept there")
     }
@@ -36,61 +36,61 @@ pub(super) struct Schema {
 }
 
 #[derive(Clone)]
-pub(super) enum Relation {
+pub(super) enum CatalogRelation {
     System(&'static SystemTable),
     QueueTable(Arc<QueueTable>),
     /// `aq$<queue_table>`
     ConsumerView(Arc<QueueTable>),
 }
 
-impl Relation {
+impl CatalogRelation {
     pub fn oid(&self) -> u32 {
         let of_table = |table: &QueueTable| {
             let pairs = (oid::FIRST_ROLE - oid::FIRST_QUEUE_TABLE) / 2;
             oid::FIRST_QUEUE_TABLE + 2 * (table.id % u64::from(pairs)) as u32
         };
         match self {
-            Relation::System(table) => table.oid,
-            Relation::QueueTable(table) => of_table(table),
-            Relation::ConsumerView(table) => of_table(table) + 1,
+            CatalogRelation::System(table) => table.oid,
+            CatalogRelation::QueueTable(table) => of_table(table),
+            CatalogRelation::ConsumerView(table) => of_table(table) + 1,
         }
     }
 
     pub fn schema(&self) -> &'static str {
         match self {
-            Relation::System(table) => table.schema,
-            Relation::QueueTable(_) | Relation::ConsumerView(_) => PUBLIC,
+            CatalogRelation::System(table) => table.schema,
+            CatalogRelation::QueueTable(_) | CatalogRelation::ConsumerView(_) => PUBLIC,
         }
     }
 
     pub fn name(&self) -> String {
         match self {
-            Relation::System(table) => table.name.to_owned(),
-            Relation::QueueTable(table) => table.name.to_string(),
-            Relation::ConsumerView(table) => format!("aq${}", table.name),
+            CatalogRelation::System(table) => table.name.to_owned(),
+            CatalogRelation::QueueTable(table) => table.name.to_string(),
+            CatalogRelation::ConsumerView(table) => format!("aq${}", table.name),
         }
     }
 
     pub fn is_view(&self) -> bool {
         match self {
-            Relation::System(table) => table.is_view,
-            Relation::QueueTable(_) => false,
-            Relation::ConsumerView(_) => true,
+            CatalogRelation::System(table) => table.is_view,
+            CatalogRelation::QueueTable(_) => false,
+            CatalogRelation::ConsumerView(_) => true,
         }
     }
 
     pub fn owner(&self) -> &str {
         match self {
-            Relation::System(_) => BOOTSTRAP_ROLE,
-            Relation::QueueTable(table) | Relation::ConsumerView(table) => &table.spec.owner,
+            CatalogRelation::System(_) => BOOTSTRAP_ROLE,
+            CatalogRelation::QueueTable(table) | CatalogRelation::ConsumerView(table) => &table.spec.owner,
         }
     }
 
     pub fn comment(&self) -> Option<&str> {
         match self {
-            Relation::System(table) => table.comment,
-            Relation::QueueTable(table) => table.spec.comment.as_deref(),
-            Relation::ConsumerView(_) => Some("One row per message and consumer"),
+            CatalogRelation::System(table) => table.comment,
+            CatalogRelation::QueueTable(table) => table.spec.comment.as_deref(),
+            CatalogRelation::ConsumerView(_) => Some("One row per message and consumer"),
         }
     }
 
@@ -101,34 +101,38 @@ impl Relation {
 
     pub fn columns(&self) -> Vec<(&'static str, Type)> {
         match self {
-            Relation::System(table) => table.columns(),
-            Relation::QueueTable(table) | Relation::ConsumerView(table) => {
-                let payload = Form::of_payload(&table.spec.payload_type).ty();
+            CatalogRelation::System(table) => table.columns(),
+            CatalogRelation::QueueTable(table) | CatalogRelation::ConsumerView(table) => {
+                let payload = PayloadForm::of_payload(&table.spec.payload_type).ty();
                 let columns = messages::columns(self.is_view()).iter();
-                columns.map(|&(name, ty, field)| (name, if field == Field::Payload { payload } else { ty })).collect()
+                columns
+                    .map(|&(name, ty, field)| (name, if field == MessageField::Payload { payload } else { ty }))
+                    .collect()
             }
         }
     }
 
     pub fn is_everyones(&self) -> bool {
-        matches!(self, Relation::System(table) if !table.name.starts_with("dba_"))
+        matches!(self, CatalogRelation::System(table) if !table.name.starts_with("dba_"))
     }
 
     pub fn is_readable(&self, engine: &Engine, access: &Access) -> bool {
         match self {
-            Relation::System(_) => self.is_everyones() || access.manages_any(),
-            Relation::QueueTable(table) | Relation::ConsumerView(table) => engine.may_read_table(access, table),
+            CatalogRelation::System(_) => self.is_everyones() || access.manages_any(),
+            CatalogRelation::QueueTable(table) | CatalogRelation::ConsumerView(table) => {
+                engine.may_read_table(access, table)
+            }
         }
     }
 }
 
 /// The built-in relations, and the others that the caller may read, by OID.
-pub(super) fn relations(cx: &Context) -> &BTreeMap<u32, Relation> {
+pub(super) fn relations(cx: &QueryContext) -> &BTreeMap<u32, CatalogRelation> {
     Directory::of(cx).relations.get_or_init(|| by_oid(cx, TABLES.iter(), cx.engine().tables()))
 }
 
 /// As [`relations`], but perhaps only those whose names or OIDs are among `keys`.
-pub(super) fn relations_among(cx: &Context, keys: Keys<'_>) -> Vec<Relation> {
+pub(super) fn relations_among(cx: &QueryContext, keys: WantedKeys<'_>) -> Vec<CatalogRelation> {
     let Some(keys) = keys else { return relations(cx).values().cloned().collect() };
     let names = names(keys);
     let built_in = TABLES.iter().filter(|table| names.contains(table.name));
@@ -140,26 +144,28 @@ pub(super) fn relations_among(cx: &Context, keys: Keys<'_>) -> Vec<Relation> {
 }
 
 fn by_oid(
-    cx: &Context,
+    cx: &QueryContext,
     built_in: impl Iterator<Item = &'static SystemTable>,
     mut tables: Vec<Arc<QueueTable>>,
-) -> BTreeMap<u32, Relation> {
+) -> BTreeMap<u32, CatalogRelation> {
     tables.retain(|table| cx.access().is_ok_and(|access| cx.engine().may_read_table(access, table)));
-    let own = tables.into_iter().flat_map(|table| [Relation::QueueTable(table.clone()), Relation::ConsumerView(table)]);
-    built_in.map(Relation::System).chain(own).map(|relation| (relation.oid(), relation)).collect()
+    let own = tables
+        .into_iter()
+        .flat_map(|table| [CatalogRelation::QueueTable(table.clone()), CatalogRelation::ConsumerView(table)]);
+    built_in.map(CatalogRelation::System).chain(own).map(|relation| (relation.oid(), relation)).collect()
 }
 
 /// Finds a relation as a query would.
-pub(super) fn relation_named(cx: &Context, schema: Option<&str>, name: &str) -> Option<Relation> {
+pub(super) fn relation_named(cx: &QueryContext, schema: Option<&str>, name: &str) -> Option<CatalogRelation> {
     if let Some(table) = super::table(schema, name) {
-        return Some(Relation::System(table));
+        return Some(CatalogRelation::System(table));
     }
     let (table, is_view) = messages::find_queue_table(cx.engine(), schema, name)?;
-    Some(if is_view { Relation::ConsumerView(table) } else { Relation::QueueTable(table) })
+    Some(if is_view { CatalogRelation::ConsumerView(table) } else { CatalogRelation::QueueTable(table) })
 }
 
 /// The fixed schemas, then one for each package.
-pub(super) fn schemas(cx: &Context) -> &[Schema] {
+pub(super) fn schemas(cx: &QueryContext) -> &[Schema] {
     Directory::of(cx).schemas.get_or_init(|| {
         let mut packages: Vec<&str> =
             super::procedures::all(cx).iter().map(|routine| routine.schema.as_str()).collect();
@@ -178,7 +184,7 @@ pub(super) fn schemas(cx: &Context) -> &[Schema] {
     })
 }
 
-pub(super) fn schema_oid(cx: &Context, name: &str) -> Option<u32> {
+pub(super) fn schema_oid(cx: &QueryContext, name: &str) -> Option<u32> {
     schemas(cx).iter().find(|schema| schema.name == name).map(|schema| schema.oid)
 }
 
@@ -197,6 +203,6 @@ pub(super) fn role_oid(name: &str) -> u32 {
     oid::FIRST_ROLE + (hasher.finish() % u64::from(oid::FIRST_ROLE)) as u32
 }
 
-pub(super) fn role_name(cx: &Context, oid: u32) -> Option<String> {
+pub(super) fn role_name(cx: &QueryContext, oid: u32) -> Option<String> {
     cx.engine().roles().into_iter().map(|role| role.name.clone()).find(|name| role_oid(name) == oid)
 }

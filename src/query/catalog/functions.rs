@@ -3,11 +3,11 @@
 use pgaq_values::Type::{Bool, Char, Int4, Int8, Name, NameArray, Oid, Regclass, Text};
 use pgaq_values::{Result, Type, Value, cast};
 
-use super::directory::{Relation, is_visible, relations, role_name, schemas};
+use super::directory::{CatalogRelation, is_visible, relations, role_name, schemas};
 use super::procedures::{self, Procedure};
 use super::{DATABASE, PG_CATALOG, PUBLIC, keywords, names, privileges};
-use crate::context::Context;
-use crate::tree::function::Function;
+use crate::context::QueryContext;
+use crate::tree::function::SqlFunction;
 use crate::tree::scalar::Traits;
 
 /// PostgreSQL's number for UTF8.
@@ -53,62 +53,65 @@ const LOOK_UPS: [(&str, Type); 5] = [
     ("to_regtype", Type::Regtype),
 ];
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     let always_null = ALWAYS_NULL.iter().flat_map(|&(name, overloads, returns)| {
         overloads.iter().map(move |parameters| constant(name, parameters, returns, Value::Null))
     });
-    let look_ups = LOOK_UPS.map(|(name, ty)| {
-        Function::new(name, &[Text], ty, move |cx, arguments| Ok(names::look_up(cx, ty, text(&arguments[0]))?.into()))
-    });
+    let look_ups =
+        LOOK_UPS.map(|(name, ty)| {
+            SqlFunction::new(name, &[Text], ty, move |cx, arguments| {
+                Ok(names::look_up(cx, ty, text(&arguments[0]))?.into())
+            })
+        });
     let groups = [of_server(), of_objects(), listing(), privileges::functions()];
     groups.into_iter().flatten().chain(always_null).chain(look_ups).map(|it| it.with(Traits::CATALOG)).collect()
 }
 
-fn of_server() -> Vec<Function> {
+fn of_server() -> Vec<SqlFunction> {
     vec![
-        Function::new("version", &[], Text, |cx, _| {
+        SqlFunction::new("version", &[], Text, |cx, _| {
             let reported = cx.environment().activity.setting("server_version").unwrap_or_default();
             let number = reported.split(' ').next().unwrap_or_default();
             Ok(format!("PostgreSQL {number} (pgaq {})", env!("CARGO_PKG_VERSION")).into())
         }),
         constant("current_database", &[], Name, DATABASE),
         constant("current_schema", &[], Name, PUBLIC),
-        Function::new("current_schemas", &[Bool], NameArray, |_, arguments| {
+        SqlFunction::new("current_schemas", &[Bool], NameArray, |_, arguments| {
             let implicit = (arguments[0] == Value::Bool(true)).then_some(PG_CATALOG);
             Ok(Value::Array(implicit.into_iter().chain([PUBLIC]).map(Value::from).collect()))
         }),
-        Function::new("pg_client_encoding", &[], Name, |cx, _| {
+        SqlFunction::new("pg_client_encoding", &[], Name, |cx, _| {
             Ok(cx.environment().activity.setting("client_encoding").into())
         }),
-        Function::new("pg_postmaster_start_time", &[], Type::Timestamptz, |cx, _| Ok(cx.server_start().into())),
+        SqlFunction::new("pg_postmaster_start_time", &[], Type::Timestamptz, |cx, _| Ok(cx.server_start().into())),
         constant("pg_is_in_recovery", &[], Bool, false),
         constant("pg_my_temp_schema", &[], Oid, 0u32),
         constant("pg_is_other_temp_schema", &[Oid], Bool, false),
         constant("pg_tablespace_location", &[Oid], Text, ""),
         constant("getdatabaseencoding", &[], Name, "UTF8"),
-        Function::new("pg_encoding_to_char", &[Int4], Name, |_, arguments| {
+        SqlFunction::new("pg_encoding_to_char", &[Int4], Name, |_, arguments| {
             Ok(if arguments[0] == Value::Int4(UTF8) { "UTF8" } else { "" }.into())
         }),
-        Function::new("pg_char_to_encoding", &[Name], Int4, |_, arguments| {
+        SqlFunction::new("pg_char_to_encoding", &[Name], Int4, |_, arguments| {
             Ok(if text(&arguments[0]).eq_ignore_ascii_case("UTF8") { UTF8 } else { -1 }.into())
         }),
-        Function::new("pg_size_pretty", &[Type::Numeric], Text, |cx, arguments| {
+        SqlFunction::new("pg_size_pretty", &[Type::Numeric], Text, |cx, arguments| {
             Ok(cast(arguments[0].clone(), Int8, cx.formatting())?.as_i64().map(size_pretty).into())
         }),
     ]
 }
 
-fn of_objects() -> Vec<Function> {
-    let view_definition = |relation: &Relation| relation.definition().into();
+fn of_objects() -> Vec<SqlFunction> {
+    let view_definition = |relation: &CatalogRelation| relation.definition().into();
     vec![
-        Function::new("format_type", &[Oid, Int4], Text, format_type).lenient(),
-        Function::new("obj_description", &[Oid], Text, description),
-        Function::new("obj_description", &[Oid, Name], Text, description),
-        Function::new("pg_get_userbyid", &[Oid], Name, |cx, arguments| {
+        SqlFunction::new("format_type", &[Oid, Int4], Text, format_type).lenient(),
+        SqlFunction::new("obj_description", &[Oid], Text, description),
+        SqlFunction::new("obj_description", &[Oid, Name], Text, description),
+        SqlFunction::new("pg_get_userbyid", &[Oid], Name, |cx, arguments| {
             let role = oid(&arguments[0]);
             Ok(role_name(cx, role).unwrap_or_else(|| format!("unknown (OID={role})")).into())
         }),
-        Function::new("pg_type_is_visible", &[Oid], Bool, |_, arguments| {
+        SqlFunction::new("pg_type_is_visible", &[Oid], Bool, |_, arguments| {
             Ok(type_of(&arguments[0]).map(|_| true).into())
         }),
         constant("pg_collation_is_visible", &[Oid], Bool, true),
@@ -124,41 +127,46 @@ fn of_objects() -> Vec<Function> {
     ]
 }
 
-fn listing() -> Vec<Function> {
+fn listing() -> Vec<SqlFunction> {
     let extension = [("name", Name), ("default_version", Text), ("comment", Text)];
     let partition = [("relid", Regclass), ("parentrelid", Regclass), ("isleaf", Bool), ("level", Int4)];
     let option = [("option_name", Text), ("option_value", Text)];
     vec![
-        Function::table("pg_get_keywords", &[], &[("word", Text), ("catcode", Char), ("catdesc", Text)], |_, _| {
+        SqlFunction::table("pg_get_keywords", &[], &[("word", Text), ("catcode", Char), ("catdesc", Text)], |_, _| {
             Ok(keywords::keywords().map(|row| row.map(Value::from).into()).collect())
         }),
-        Function::table("pg_available_extensions", &[], &extension, |_, _| Ok(Vec::new())),
-        Function::table("pg_partition_tree", &[Regclass], &partition, |_, _| Ok(Vec::new())),
-        Function::table("pg_options_to_table", &[Type::TextArray], &option, |_, arguments| {
+        SqlFunction::table("pg_available_extensions", &[], &extension, |_, _| Ok(Vec::new())),
+        SqlFunction::table("pg_partition_tree", &[Regclass], &partition, |_, _| Ok(Vec::new())),
+        SqlFunction::table("pg_options_to_table", &[Type::TextArray], &option, |_, arguments| {
             let Value::Array(options) = &arguments[0] else { return Ok(Vec::new()) };
             let split = |option: &str| {
                 option.split_once('=').map_or([Some(option), None], |(k, v)| [Some(k), Some(v)]).map(Value::from)
             };
             Ok(options.iter().map(|option| split(text(option)).into()).collect())
         }),
-        Function::table("pg_partition_ancestors", &[Regclass], &[("relid", Regclass)], |_, _| Ok(Vec::new())),
+        SqlFunction::table("pg_partition_ancestors", &[Regclass], &[("relid", Regclass)], |_, _| Ok(Vec::new())),
     ]
 }
 
-fn constant(name: &'static str, parameters: &[Type], returns: Type, value: impl Into<Value>) -> Function {
+fn constant(name: &'static str, parameters: &[Type], returns: Type, value: impl Into<Value>) -> SqlFunction {
     let value = value.into();
-    Function::new(name, parameters, returns, move |_, _| Ok(value.clone()))
+    SqlFunction::new(name, parameters, returns, move |_, _| Ok(value.clone()))
 }
 
 /// A function of the relation whose OID comes first, and NULL if there is none.
-fn of_relation(name: &'static str, parameters: &[Type], returns: Type, fact: fn(&Relation) -> Value) -> Function {
-    Function::new(name, parameters, returns, move |cx, arguments| {
+fn of_relation(
+    name: &'static str,
+    parameters: &[Type],
+    returns: Type,
+    fact: fn(&CatalogRelation) -> Value,
+) -> SqlFunction {
+    SqlFunction::new(name, parameters, returns, move |cx, arguments| {
         Ok(relations(cx).get(&oid(&arguments[0])).map(fact).into())
     })
 }
 
-fn of_procedure(name: &'static str, returns: Type, fact: fn(&Procedure) -> Value) -> Function {
-    Function::new(name, &[Oid], returns, move |cx, arguments| {
+fn of_procedure(name: &'static str, returns: Type, fact: fn(&Procedure) -> Value) -> SqlFunction {
+    SqlFunction::new(name, &[Oid], returns, move |cx, arguments| {
         Ok(procedures::find(cx, oid(&arguments[0])).map(fact).into())
     })
 }
@@ -176,15 +184,15 @@ fn type_of(value: &Value) -> Option<Type> {
 }
 
 /// Schemas, relations and routines take their OIDs from separate ranges, so the catalog's name is not needed.
-fn description(cx: &Context, arguments: &[Value]) -> Result<Value> {
+fn description(cx: &QueryContext, arguments: &[Value]) -> Result<Value> {
     let object = oid(&arguments[0]);
-    let comment = (relations(cx).get(&object).and_then(Relation::comment))
+    let comment = (relations(cx).get(&object).and_then(CatalogRelation::comment))
         .or_else(|| procedures::find(cx, object)?.comment.as_deref())
         .or_else(|| schemas(cx).iter().find(|schema| schema.oid == object).map(|schema| schema.comment));
     Ok(comment.into())
 }
 
-fn format_type(_: &Context, arguments: &[Value]) -> Result<Value> {
+fn format_type(_: &QueryContext, arguments: &[Value]) -> Result<Value> {
     let Some(ty) = type_of(&arguments[0]) else {
         return Ok(match arguments[0] {
             Value::Null => Value::Null,

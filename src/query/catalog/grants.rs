@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use pgaq_storage::{Privilege, Role};
 use pgaq_values::Result;
 
-use super::queues::{Scope, yes_or_no};
-use crate::context::Context;
+use super::queues::{DictionaryScope, yes_or_no};
+use crate::context::QueryContext;
 use crate::schema::messages::upper;
-use crate::tree::system_table::{Record, Records, SystemTable, collected, record};
+use crate::tree::system_table::{SystemRow, SystemRows, SystemTable, collected, record};
 
 pub(super) fn tables() -> Vec<SystemTable> {
     vec![
@@ -21,14 +21,14 @@ pub(super) fn tables() -> Vec<SystemTable> {
         SystemTable::view("user_sys_privs", "username privilege admin_option")
             .from(|cx| collected(cx.access()?.role().iter().flat_map(|role| system_privileges(role, "username")))),
         SystemTable::view("dba_sys_privs", "grantee privilege admin_option").from(|cx| {
-            Scope::Dba.access(cx)?;
+            DictionaryScope::Dba.access(cx)?;
             collected(cx.engine().roles().iter().flat_map(|role| system_privileges(role, "grantee")))
         }),
     ]
 }
 
 /// The grants to the caller or by it, and those on the queues that it manages.
-fn queue_privileges(cx: &Context) -> Result<Records> {
+fn queue_privileges(cx: &QueryContext) -> Result<SystemRows> {
     let (access, roles) = (cx.access()?, cx.engine().roles());
     let queues: HashMap<_, _> = cx.engine().queues().into_iter().map(|queue| (queue.id, queue)).collect();
     let names: HashMap<_, _> = roles.iter().map(|role| (role.id, &role.name)).collect();
@@ -63,7 +63,7 @@ fn queue_privileges(cx: &Context) -> Result<Records> {
     collected(records)
 }
 
-fn system_privileges(role: &Role, name_column: &'static str) -> impl Iterator<Item = Record> {
+fn system_privileges(role: &Role, name_column: &'static str) -> impl Iterator<Item = SystemRow> {
     let by_privilege = role.grants.chunk_by(|a, b| (a.queue, a.privilege) == (b.queue, b.privilege));
     by_privilege.filter(|grants| grants[0].queue.is_none()).map(move |grants| {
         let privilege = match grants[0].privilege {

@@ -3,11 +3,11 @@
 use pgaq_storage::Access;
 use pgaq_values::{Result, Type};
 
-use super::directory::{Relation, relations_among, schemas};
+use super::directory::{CatalogRelation, relations_among, schemas};
 use super::procedures::{self, Procedure};
 use super::{INFORMATION_SCHEMA, PG_CATALOG};
-use crate::context::Context;
-use crate::tree::system_table::{Keys, Record, Records, SystemTable, collected, record};
+use crate::context::QueryContext;
+use crate::tree::system_table::{SystemRow, SystemRows, SystemTable, WantedKeys, collected, record};
 
 pub(super) fn tables() -> Vec<SystemTable> {
     let views = [
@@ -94,21 +94,21 @@ const EMPTY: &[(&str, &str)] = &[
       event_object_schema:name event_object_table:name action_statement:varchar action_timing:varchar"),
 ];
 
-fn all_tables(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+fn all_tables(cx: &QueryContext, keys: WantedKeys<'_>) -> Result<SystemRows> {
     collected(relations_among(cx, keys).iter().map(|relation| {
         let kind = if relation.is_view() { "VIEW" } else { "BASE TABLE" };
         record! { table_schema: relation.schema(), table_name: relation.name(), table_type: kind }
     }))
 }
 
-fn views(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+fn views(cx: &QueryContext, keys: WantedKeys<'_>) -> Result<SystemRows> {
     collected(relations_among(cx, keys).iter().filter(|relation| relation.is_view()).map(|view| {
         record! { table_schema: view.schema(), table_name: view.name(), view_definition: view.definition() }
     }))
 }
 
 /// A reader of a queue table is shown to itself and to whoever manages the table.
-fn privileges(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+fn privileges(cx: &QueryContext, keys: WantedKeys<'_>) -> Result<SystemRows> {
     let (caller, engine) = (cx.access()?, cx.engine());
     let roles = engine.roles();
     let grantees: Vec<_> =
@@ -126,14 +126,14 @@ fn privileges(cx: &Context, keys: Keys<'_>) -> Result<Records> {
     }))
 }
 
-fn columns(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+fn columns(cx: &QueryContext, keys: WantedKeys<'_>) -> Result<SystemRows> {
     Ok(Box::new(relations_among(cx, keys).into_iter().flat_map(|relation| {
         let columns = relation.columns().into_iter().zip(1..);
         columns.map(move |((name, ty), position)| column(&relation, name, ty, position))
     })))
 }
 
-fn column(relation: &Relation, name: &str, ty: Type, position: i32) -> Record {
+fn column(relation: &CatalogRelation, name: &str, ty: Type, position: i32) -> SystemRow {
     let bits = match ty {
         Type::Int2 | Type::Int4 | Type::Int8 => Some(i32::from(ty.typlen()) * 8),
         Type::Float4 => Some(f32::MANTISSA_DIGITS as i32),
@@ -155,7 +155,7 @@ fn column(relation: &Relation, name: &str, ty: Type, position: i32) -> Record {
     }
 }
 
-fn routines(cx: &Context) -> Result<Records> {
+fn routines(cx: &QueryContext) -> Result<SystemRows> {
     collected(procedures::all(cx).iter().map(|procedure| {
         record! {
             specific_schema: &*procedure.schema,
@@ -171,7 +171,7 @@ fn routines(cx: &Context) -> Result<Records> {
     }))
 }
 
-fn parameters(cx: &Context) -> Result<Records> {
+fn parameters(cx: &QueryContext) -> Result<SystemRows> {
     collected(procedures::all(cx).iter().flat_map(|procedure| {
         procedure.parameters.iter().zip(1i32..).map(|(parameter, position)| {
             record! {

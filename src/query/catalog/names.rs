@@ -6,10 +6,10 @@ use sqlparser::parser::Parser;
 
 use super::directory::{is_visible, relation_named, relations, role_name, role_oid, schema_oid, schemas};
 use super::{procedures, quote_identifier};
-use crate::context::Context;
+use crate::context::QueryContext;
 
 /// Casts between text and a name type. `None` leaves any other cast to the general rules.
-pub(crate) fn cast(cx: &Context, value: &Value, from: Type, to: Type) -> Option<Result<Value>> {
+pub(crate) fn cast(cx: &QueryContext, value: &Value, from: Type, to: Type) -> Option<Result<Value>> {
     match value {
         Value::Oid(oid) if from.shows_name() && to.is_text() => Some(Ok(name(cx, from, *oid).into())),
         Value::Text(text) | Value::Unknown(text) if to.shows_name() => Some(read(cx, to, text).map(Value::Oid)),
@@ -18,7 +18,7 @@ pub(crate) fn cast(cx: &Context, value: &Value, from: Type, to: Type) -> Option<
 }
 
 /// The object's name, qualified where a query would need that, or else the number.
-fn name(cx: &Context, ty: Type, oid: u32) -> String {
+fn name(cx: &QueryContext, ty: Type, oid: u32) -> String {
     let qualified = |schema: &str, name: &str| match is_visible(schema) {
         true => quote_identifier(name).into_owned(),
         false => format!("{schema}.{}", quote_identifier(name)),
@@ -35,7 +35,7 @@ fn name(cx: &Context, ty: Type, oid: u32) -> String {
 }
 
 /// Reads a number or the name of an object that must exist.
-pub(super) fn read(cx: &Context, ty: Type, text: &str) -> Result<u32> {
+pub(super) fn read(cx: &QueryContext, ty: Type, text: &str) -> Result<u32> {
     if let Some(oid) = if text == "-" { Some(0) } else { text.parse().ok() } {
         return Ok(oid);
     }
@@ -51,7 +51,7 @@ pub(super) fn read(cx: &Context, ty: Type, text: &str) -> Result<u32> {
     })
 }
 
-pub(super) fn look_up(cx: &Context, ty: Type, text: &str) -> Result<Option<u32>> {
+pub(super) fn look_up(cx: &QueryContext, ty: Type, text: &str) -> Result<Option<u32>> {
     if ty == Type::Regtype {
         return Ok(Type::from_name(text).map(Type::oid));
     }

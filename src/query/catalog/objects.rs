@@ -3,10 +3,10 @@
 use pgaq_values::Result;
 
 use super::directory::{relations, relations_among, role_oid, schema_oid, schemas};
-use super::types::Layout;
+use super::types::TypeStorage;
 use super::{DATABASE, oid, procedures};
-use crate::context::Context;
-use crate::tree::system_table::{Keys, Records, SystemTable, collected, record};
+use crate::context::QueryContext;
+use crate::tree::system_table::{SystemRows, SystemTable, WantedKeys, collected, record};
 
 pub(super) fn tables() -> Vec<SystemTable> {
     let mut tables = database_tables();
@@ -133,7 +133,7 @@ fn role_tables() -> Vec<SystemTable> {
     ]
 }
 
-fn classes(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+fn classes(cx: &QueryContext, keys: WantedKeys<'_>) -> Result<SystemRows> {
     collected(relations_among(cx, keys).iter().map(|relation| {
         record! {
             oid: relation.oid(),
@@ -146,10 +146,10 @@ fn classes(cx: &Context, keys: Keys<'_>) -> Result<Records> {
     }))
 }
 
-fn attributes(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+fn attributes(cx: &QueryContext, keys: WantedKeys<'_>) -> Result<SystemRows> {
     Ok(Box::new(relations_among(cx, keys).into_iter().flat_map(|relation| {
         relation.columns().into_iter().zip(1i16..).map(move |((name, ty), number)| {
-            let layout = Layout::of(ty);
+            let layout = TypeStorage::of(ty);
             record! {
                 attrelid: relation.oid(),
                 attname: name,
@@ -166,7 +166,7 @@ fn attributes(cx: &Context, keys: Keys<'_>) -> Result<Records> {
     })))
 }
 
-fn descriptions(cx: &Context) -> Result<Records> {
+fn descriptions(cx: &QueryContext) -> Result<SystemRows> {
     let schemas = schemas(cx).iter().map(|schema| (schema.oid, oid::PG_NAMESPACE, Some(schema.comment)));
     let relations = relations(cx).iter().map(|(&object, relation)| (object, oid::PG_CLASS, relation.comment()));
     let routines = procedures::all(cx).iter().map(|routine| (routine.oid, oid::PG_PROC, routine.comment.as_deref()));

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use crate::functions::built_in;
-use crate::tree::function::Function;
+use crate::tree::function::SqlFunction;
 
-static FUNCTIONS: LazyLock<HashMap<&'static str, Vec<Function>>> = LazyLock::new(|| {
+static FUNCTIONS: LazyLock<HashMap<&'static str, Vec<SqlFunction>>> = LazyLock::new(|| {
     let mut named: HashMap<_, Vec<_>> = HashMap::default();
     for function in built_in().chain(super::functions::functions()) {
         named.entry(function.name).or_default().push(function);
@@ -16,12 +16,12 @@ static FUNCTIONS: LazyLock<HashMap<&'static str, Vec<Function>>> = LazyLock::new
 });
 
 /// The overloads of a name, in the order in which they were declared.
-pub(crate) fn overloads(name: &str) -> &'static [Function] {
+pub(crate) fn overloads(name: &str) -> &'static [SqlFunction] {
     FUNCTIONS.get(name).map_or(&[], Vec::as_slice)
 }
 
 /// The functions that are called by name.
-pub(super) fn all() -> impl Iterator<Item = &'static Function> {
+pub(super) fn all() -> impl Iterator<Item = &'static SqlFunction> {
     let is_name = |name: &str| name.chars().all(|each| each.is_alphanumeric() || matches!(each, '_' | '.'));
     let mut all: Vec<_> = FUNCTIONS.values().flatten().filter(|function| is_name(function.name)).collect();
     all.sort_by_key(|function| function.name);

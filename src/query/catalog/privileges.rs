@@ -3,14 +3,14 @@
 use pgaq_storage::Access;
 use pgaq_values::{Error, Kind, Result, Type, Value};
 
-use super::directory::{Relation, relations, role_name, schemas};
+use super::directory::{CatalogRelation, relations, role_name, schemas};
 use super::functions::{oid, text};
 use super::{DATABASE, names};
-use crate::context::Context;
-use crate::tree::function::Function;
+use crate::context::QueryContext;
+use crate::tree::function::SqlFunction;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Object {
+enum PrivilegeTarget {
     Table,
     Column,
     Schema,
@@ -19,20 +19,20 @@ enum Object {
 }
 
 /// Each function, its kind of object, and the privileges on that kind. Only the first can be had.
-const CHECKS: [(&str, Object, &str); 6] = [
-    ("has_table_privilege", Object::Table, "SELECT INSERT UPDATE DELETE TRUNCATE REFERENCES TRIGGER MAINTAIN"),
-    ("has_any_column_privilege", Object::Table, "SELECT INSERT UPDATE REFERENCES"),
-    ("has_column_privilege", Object::Column, "SELECT INSERT UPDATE REFERENCES"),
-    ("has_schema_privilege", Object::Schema, "USAGE CREATE"),
-    ("has_database_privilege", Object::Database, "CONNECT CREATE TEMPORARY TEMP"),
-    ("has_function_privilege", Object::Function, "EXECUTE"),
+const CHECKS: [(&str, PrivilegeTarget, &str); 6] = [
+    ("has_table_privilege", PrivilegeTarget::Table, "SELECT INSERT UPDATE DELETE TRUNCATE REFERENCES TRIGGER MAINTAIN"),
+    ("has_any_column_privilege", PrivilegeTarget::Table, "SELECT INSERT UPDATE REFERENCES"),
+    ("has_column_privilege", PrivilegeTarget::Column, "SELECT INSERT UPDATE REFERENCES"),
+    ("has_schema_privilege", PrivilegeTarget::Schema, "USAGE CREATE"),
+    ("has_database_privilege", PrivilegeTarget::Database, "CONNECT CREATE TEMPORARY TEMP"),
+    ("has_function_privilege", PrivilegeTarget::Function, "EXECUTE"),
 ];
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     let mut functions = Vec::new();
     for role in [&[][..], &[Type::Name], &[Type::Oid]] {
         for named_by in [Type::Text, Type::Oid] {
-            functions.push(Function::new(
+            functions.push(SqlFunction::new(
                 "pg_has_role",
                 &[role, &[named_by, Type::Text]].concat(),
                 Type::Bool,
@@ -40,10 +40,10 @@ pub(super) fn functions() -> Vec<Function> {
             ));
             for (name, object, known) in CHECKS {
                 let columns: &[&[Type]] =
-                    if object == Object::Column { &[&[Type::Text], &[Type::Int2]] } else { &[&[]] };
+                    if object == PrivilegeTarget::Column { &[&[Type::Text], &[Type::Int2]] } else { &[&[]] };
                 functions.extend(columns.iter().map(|&column| {
                     let parameters = [role, &[named_by], column, &[Type::Text]].concat();
-                    Function::new(name, &parameters, Type::Bool, move |cx, arguments| {
+                    SqlFunction::new(name, &parameters, Type::Bool, move |cx, arguments| {
                         let (role, rest) = arguments.split_at(role.len());
                         check(cx, role.first(), object, rest, known)
                     })
@@ -55,12 +55,18 @@ pub(super) fn functions() -> Vec<Function> {
 }
 
 /// The arguments are the object, its column if it is asked about, and a list of privileges.
-fn check(cx: &Context, role: Option<&Value>, object: Object, arguments: &[Value], known: &str) -> Result<Value> {
+fn check(
+    cx: &QueryContext,
+    role: Option<&Value>,
+    object: PrivilegeTarget,
+    arguments: &[Value],
+    known: &str,
+) -> Result<Value> {
     let [named, column @ .., privileges] = arguments else { return Ok(Value::Null) };
     let access = access(cx, role)?;
     let read = |ty| if let Value::Text(name) = named { names::read(cx, ty, name) } else { Ok(oid(named)) };
     let reaches = match object {
-        Object::Table | Object::Column => match relations(cx).get(&read(Type::Regclass)?) {
+        PrivilegeTarget::Table | PrivilegeTarget::Column => match relations(cx).get(&read(Type::Regclass)?) {
             Some(relation) if has_column(relation, column.first())? => {
                 Some(access.is_some_and(|access| relation.is_readable(cx.engine(), &access)))
             }
@@ -68,23 +74,23 @@ fn check(cx: &Context, role: Option<&Value>, object: Object, arguments: &[Value]
             None if matches!(named, Value::Text(_)) => role.is_none().then_some(false),
             _ => None,
         },
-        Object::Schema => {
+        PrivilegeTarget::Schema => {
             read(Type::Regnamespace).map(|id| schemas(cx).iter().any(|it| it.oid == id).then_some(true))?
         }
-        Object::Database => match named {
+        PrivilegeTarget::Database => match named {
             Value::Text(name) if name != DATABASE => {
                 return Err(Error::new(Kind::InvalidCatalogName, format!("database \"{name}\" does not exist")));
             }
             Value::Oid(id) => (*id == super::oid::DATABASE).then_some(true),
             _ => Some(true),
         },
-        Object::Function => Some(true),
+        PrivilegeTarget::Function => Some(true),
     };
     let is_held = asks_for_first(text(privileges), known)?;
     Ok(reaches.map(|reaches| reaches && is_held).into())
 }
 
-fn has_column(relation: &Relation, column: Option<&Value>) -> Result<bool> {
+fn has_column(relation: &CatalogRelation, column: Option<&Value>) -> Result<bool> {
     let columns = relation.columns();
     match column {
         Some(Value::Text(name)) if !columns.iter().any(|(known, _)| known == name) => {
@@ -107,14 +113,14 @@ fn asks_for_first(list: &str, known: &str) -> Result<bool> {
     })
 }
 
-fn has_role(cx: &Context, arguments: &[Value]) -> Result<Value> {
+fn has_role(cx: &QueryContext, arguments: &[Value]) -> Result<Value> {
     let [member @ .., role, _] = arguments else { return Ok(Value::Null) };
     let both = access(cx, member.first())?.zip(access(cx, Some(role))?);
     Ok(both.is_some_and(|(member, role)| member.acts_for(role.name())).into())
 }
 
 /// The caller's, unless a role is given. An OID that is no role's, like `public`, has no privilege of its own.
-fn access(cx: &Context, role: Option<&Value>) -> Result<Option<Access>> {
+fn access(cx: &QueryContext, role: Option<&Value>) -> Result<Option<Access>> {
     match role {
         None => cx.access().cloned().map(Some),
         Some(Value::Oid(id)) => Ok(role_name(cx, *id).and_then(|name| cx.engine().access(&name))),

@@ -4,9 +4,9 @@ use pgaq_values::{Result, Type, Value};
 
 use super::directory::{Directory, is_visible, schema_oid};
 use super::{PG_CATALOG, ParameterInfo, ParameterMode, RoutineInfo, oid, overloads, quote_identifier, types};
-use crate::context::Context;
-use crate::tree::function::{Function, Shape};
-use crate::tree::system_table::{Record, Records, SystemTable, collected, record};
+use crate::context::QueryContext;
+use crate::tree::function::{SqlFunction, TypePattern};
+use crate::tree::system_table::{SystemRow, SystemRows, SystemTable, collected, record};
 
 /// `proargtypes` is text in the form of PostgreSQL's oidvector, which is how drivers read it.
 pub(super) fn tables() -> Vec<SystemTable> {
@@ -44,7 +44,7 @@ pub(super) struct Procedure {
 }
 
 /// Every procedure and function, in the order of their OIDs.
-pub(super) fn all(cx: &Context) -> &[Procedure] {
+pub(super) fn all(cx: &QueryContext) -> &[Procedure] {
     Directory::of(cx).procedures.get_or_init(|| {
         let mut functions: Vec<Procedure> =
             overloads::all().filter_map(Procedure::listed).chain(conversions()).collect();
@@ -63,17 +63,17 @@ fn conversions() -> impl Iterator<Item = Procedure> {
     })
 }
 
-pub(super) fn find(cx: &Context, oid: u32) -> Option<&Procedure> {
+pub(super) fn find(cx: &QueryContext, oid: u32) -> Option<&Procedure> {
     all(cx).get(oid.checked_sub(oid::FIRST_PROCEDURE)? as usize)
 }
 
-pub(super) fn named<'a>(cx: &'a Context, schema: Option<&str>, name: &str) -> impl Iterator<Item = &'a Procedure> {
+pub(super) fn named<'a>(cx: &'a QueryContext, schema: Option<&str>, name: &str) -> impl Iterator<Item = &'a Procedure> {
     all(cx).iter().filter(move |procedure| {
         procedure.name == name && schema.map_or(is_visible(&procedure.schema), |schema| schema == procedure.schema)
     })
 }
 
-fn procedures(cx: &Context) -> Result<Records> {
+fn procedures(cx: &QueryContext) -> Result<SystemRows> {
     collected(all(cx).iter().map(|procedure| procedure.record(cx)))
 }
 
@@ -85,8 +85,8 @@ impl Procedure {
     }
 
     /// Operators are left out, and so are functions of any type, for which `pg_type` has no row.
-    fn listed(function: &Function) -> Option<Procedure> {
-        let exact = |shape: &Shape| if let Shape::Exact(ty) = *shape { Some(ty) } else { None };
+    fn listed(function: &SqlFunction) -> Option<Procedure> {
+        let exact = |shape: &TypePattern| if let TypePattern::Exact(ty) = *shape { Some(ty) } else { None };
         let parameters = function.parameters.iter().map(exact).collect::<Option<Vec<_>>>()?;
         let returns = exact(&function.returns)?;
         function.name.starts_with(char::is_alphabetic).then(|| Procedure::function(function.name, &parameters, returns))
@@ -139,7 +139,7 @@ impl Procedure {
         format!("CREATE OR REPLACE {kind} {schema}.{name}({arguments})\n{returns} LANGUAGE internal\nAS '{name}'\n")
     }
 
-    fn record(&self, cx: &Context) -> Record {
+    fn record(&self, cx: &QueryContext) -> SystemRow {
         let has_outputs = self.parameters.iter().any(|parameter| parameter.mode != ParameterMode::In);
         let returns = self.returns.unwrap_or(if has_outputs { Type::Record } else { Type::Void });
         let listed = |value: fn(&ParameterInfo) -> Value| {

@@ -7,10 +7,10 @@ use pgaq_storage::{Access, PayloadType, Queue, QueueTable};
 use pgaq_values::Result;
 
 use super::AQ;
-use crate::context::Context;
+use crate::context::QueryContext;
 use crate::context::permit::denied;
 use crate::schema::messages::upper;
-use crate::tree::system_table::{Keys, Records, SystemTable, collected, names, record};
+use crate::tree::system_table::{SystemRows, SystemTable, WantedKeys, collected, names, record};
 
 const QUEUES: &str = "owner name queue_table qid:int4 queue_type max_retries:int4 retry_delay:float8 enqueue_enabled
                       dequeue_enabled retention:float8 user_comment dedup_window:float8";
@@ -18,7 +18,7 @@ const QUEUE_TABLES: &str = "owner queue_table type object_type sort_order recipi
 const SUBSCRIBERS: &str = "owner queue_name queue_table consumer_name rule";
 
 pub(super) fn tables() -> Vec<SystemTable> {
-    use Scope::{All, Dba, User};
+    use DictionaryScope::{All, Dba, User};
     vec![
         SystemTable::view("dual", "dummy=X").from(|_| collected([record! {}])),
         SystemTable::view("user_queues", QUEUES).keyed(&["name"], |cx, keys| queues(cx, keys, User)),
@@ -56,17 +56,17 @@ pub(super) fn tables() -> Vec<SystemTable> {
 
 /// Whose objects a dictionary view shows: the caller's own, those on which it has a privilege, or everyone's.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Scope {
+pub(super) enum DictionaryScope {
     User,
     All,
     Dba,
 }
 
-impl Scope {
+impl DictionaryScope {
     /// The caller's, if it may ask for this scope.
-    pub(super) fn access(self, cx: &Context) -> Result<&Access> {
+    pub(super) fn access(self, cx: &QueryContext) -> Result<&Access> {
         let access = cx.access()?;
-        if self == Scope::Dba && !access.manages_any() {
+        if self == DictionaryScope::Dba && !access.manages_any() {
             return Err(denied("permission denied for the dba_ views")
                 .with_hint("They need MANAGE_ANY. The user_ and all_ views show what you own or may use."));
         }
@@ -74,17 +74,17 @@ impl Scope {
     }
 
     fn admits(self, access: &Access, table: &QueueTable) -> bool {
-        self != Scope::User || table.spec.owner == access.name()
+        self != DictionaryScope::User || table.spec.owner == access.name()
     }
 
-    fn queues(self, cx: &Context, keys: Keys<'_>) -> Result<Vec<Arc<Queue>>> {
+    fn queues(self, cx: &QueryContext, keys: WantedKeys<'_>) -> Result<Vec<Arc<Queue>>> {
         let access = self.access(cx)?;
         let queues = queues_among(cx, keys).into_iter();
         Ok(queues.filter(|it| self.admits(access, &it.table) && access.may_see(it)).collect())
     }
 }
 
-fn queues_among(cx: &Context, keys: Keys<'_>) -> Vec<Arc<Queue>> {
+fn queues_among(cx: &QueryContext, keys: WantedKeys<'_>) -> Vec<Arc<Queue>> {
     let Some(keys) = keys else { return cx.engine().queues() };
     let mut queues: Vec<_> = names(keys).iter().filter_map(|name| cx.engine().queue(name)).collect();
     queues.sort_by_key(|queue| queue.id);
@@ -95,7 +95,7 @@ pub(super) fn yes_or_no(truth: bool) -> &'static str {
     if truth { "YES" } else { "NO" }
 }
 
-fn queues(cx: &Context, keys: Keys<'_>, scope: Scope) -> Result<Records> {
+fn queues(cx: &QueryContext, keys: WantedKeys<'_>, scope: DictionaryScope) -> Result<SystemRows> {
     // For ever is the value of dbms_aqadm.infinite, so that it can be given back to alter_queue.
     let seconds = |length: Duration| if length == Duration::MAX { -1.0 } else { length.as_secs_f64() };
     collected(scope.queues(cx, keys)?.iter().map(|queue| {
@@ -117,7 +117,7 @@ fn queues(cx: &Context, keys: Keys<'_>, scope: Scope) -> Result<Records> {
     }))
 }
 
-fn queue_tables(cx: &Context, keys: Keys<'_>, scope: Scope) -> Result<Records> {
+fn queue_tables(cx: &QueryContext, keys: WantedKeys<'_>, scope: DictionaryScope) -> Result<SystemRows> {
     let access = scope.access(cx)?;
     let shows = |table: &QueueTable| scope.admits(access, table) && cx.engine().may_see_table(access, table);
     let named = |keys| names(keys).iter().filter_map(|name| cx.engine().table(name)).collect();
@@ -140,7 +140,7 @@ fn queue_tables(cx: &Context, keys: Keys<'_>, scope: Scope) -> Result<Records> {
     }))
 }
 
-fn subscribers(cx: &Context, keys: Keys<'_>, scope: Scope) -> Result<Records> {
+fn subscribers(cx: &QueryContext, keys: WantedKeys<'_>, scope: DictionaryScope) -> Result<SystemRows> {
     collected(scope.queues(cx, keys)?.iter().flat_map(|queue| {
         queue.subscribers.iter().map(|subscriber| {
             record! {
@@ -154,7 +154,7 @@ fn subscribers(cx: &Context, keys: Keys<'_>, scope: Scope) -> Result<Records> {
     }))
 }
 
-fn stats(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+fn stats(cx: &QueryContext, keys: WantedKeys<'_>) -> Result<SystemRows> {
     let count = |count: u64| i64::try_from(count).unwrap_or(i64::MAX);
     collected(cx.block_on(cx.engine().stats(cx.access()?, &queues_among(cx, keys)))?.iter().map(|stats| {
         record! {
@@ -172,7 +172,7 @@ fn stats(cx: &Context, keys: Keys<'_>) -> Result<Records> {
     }))
 }
 
-fn holds(cx: &Context, keys: Keys<'_>) -> Result<Records> {
+fn holds(cx: &QueryContext, keys: WantedKeys<'_>) -> Result<SystemRows> {
     let (engine, access, queues) = (cx.engine(), cx.access()?, queues_among(cx, keys));
     let all = engine.holds(access, &queues).into_iter().chain(cx.block_on(engine.leases(access, &queues))?);
     Ok(Box::new(all.map(|hold| {

@@ -3,8 +3,8 @@
 use pgaq_values::{Result, Type};
 
 use super::{oid, procedures};
-use crate::context::Context;
-use crate::tree::system_table::{Records, SystemTable, collected, record};
+use crate::context::QueryContext;
+use crate::tree::system_table::{SystemRows, SystemTable, collected, record};
 
 pub(super) fn tables() -> Vec<SystemTable> {
     vec![
@@ -22,15 +22,15 @@ pub(super) fn tables() -> Vec<SystemTable> {
 }
 
 /// How PostgreSQL stores a type, which clients compare between a column and its type.
-pub(super) struct Layout {
+pub(super) struct TypeStorage {
     pub by_value: bool,
     pub align: &'static str,
     pub storage: &'static str,
     pub collation: u32,
 }
 
-impl Layout {
-    pub fn of(ty: Type) -> Layout {
+impl TypeStorage {
+    pub fn of(ty: Type) -> TypeStorage {
         let scalar = ty.element().unwrap_or(ty);
         let align = match (scalar.typlen(), ty) {
             (8, _) => "d",
@@ -49,7 +49,7 @@ impl Layout {
             Type::Text | Type::Varchar | Type::Bpchar => oid::DEFAULT_COLLATION,
             _ => 0,
         };
-        Layout { by_value: matches!(ty.typlen(), 1..=8), align, storage, collation }
+        TypeStorage { by_value: matches!(ty.typlen(), 1..=8), align, storage, collation }
     }
 }
 
@@ -81,9 +81,9 @@ fn category(ty: Type) -> &'static str {
     }
 }
 
-fn types(cx: &Context) -> Result<Records> {
+fn types(cx: &QueryContext) -> Result<SystemRows> {
     collected(Type::ALL.iter().map(|&ty| {
-        let layout = Layout::of(ty);
+        let layout = TypeStorage::of(ty);
         let [input, output, receive, send] =
             conversions(ty).map(|name| procedures::named(cx, None, &name).next().map(|function| function.oid));
         record! {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use pgaq_storage::{AttributeType, TypeShape, UserType};
 use pgaq_values::{Result, Value};
 
-use super::queues::Scope;
-use crate::context::Context;
+use super::queues::DictionaryScope;
+use crate::context::QueryContext;
 use crate::schema::messages::upper;
-use crate::tree::system_table::{Record, Records, SystemTable, collected, record};
+use crate::tree::system_table::{SystemRow, SystemRows, SystemTable, collected, record};
 
 const TYPES: &str = "owner type_name typecode attributes:int4 methods:int4=0 predefined=NO incomplete=NO final=YES
                      instantiable=YES";
@@ -19,7 +19,7 @@ const COLLECTIONS: &str = "owner type_name coll_type upper_bound:int8 elem_type_
                            precision:int4 scale:int4 char_used";
 
 pub(super) fn tables() -> Vec<SystemTable> {
-    use Scope::{All, Dba, User};
+    use DictionaryScope::{All, Dba, User};
     vec![
         SystemTable::view("user_types", TYPES).from(|cx| types(cx, User)),
         SystemTable::view("all_types", TYPES).from(|cx| types(cx, All)),
@@ -33,16 +33,21 @@ pub(super) fn tables() -> Vec<SystemTable> {
     ]
 }
 
-fn shown(cx: &Context, scope: Scope) -> Result<Vec<Arc<UserType>>> {
+fn shown(cx: &QueryContext, scope: DictionaryScope) -> Result<Vec<Arc<UserType>>> {
     let access = scope.access(cx)?;
-    Ok(cx.engine().user_types().into_iter().filter(|ty| scope != Scope::User || ty.owner == access.name()).collect())
+    Ok(cx
+        .engine()
+        .user_types()
+        .into_iter()
+        .filter(|ty| scope != DictionaryScope::User || ty.owner == access.name())
+        .collect())
 }
 
-fn named(ty: &UserType) -> Record {
+fn named(ty: &UserType) -> SystemRow {
     record! { owner: upper(&ty.owner), type_name: upper(&ty.name) }
 }
 
-fn types(cx: &Context, scope: Scope) -> Result<Records> {
+fn types(cx: &QueryContext, scope: DictionaryScope) -> Result<SystemRows> {
     collected(shown(cx, scope)?.iter().map(|ty| {
         let kind = match &ty.shape {
             TypeShape::Object(attributes) => record! { typecode: "OBJECT", attributes: attributes.len() as i32 },
@@ -52,7 +57,7 @@ fn types(cx: &Context, scope: Scope) -> Result<Records> {
     }))
 }
 
-fn attributes(cx: &Context, scope: Scope) -> Result<Records> {
+fn attributes(cx: &QueryContext, scope: DictionaryScope) -> Result<SystemRows> {
     collected(shown(cx, scope)?.iter().flat_map(|ty| {
         let attributes = if let TypeShape::Object(attributes) = &ty.shape { &attributes[..] } else { &[] };
         attributes.iter().zip(1i32..).map(|(attribute, number)| {
@@ -68,7 +73,7 @@ fn attributes(cx: &Context, scope: Scope) -> Result<Records> {
     }))
 }
 
-fn collections(cx: &Context, scope: Scope) -> Result<Records> {
+fn collections(cx: &QueryContext, scope: DictionaryScope) -> Result<SystemRows> {
     collected(shown(cx, scope)?.iter().filter_map(|ty| {
         let (kind, limit, element) = match &ty.shape {
             TypeShape::Object(_) => return None,
@@ -99,7 +104,7 @@ fn type_name(ty: &AttributeType) -> (Value, Value) {
     (Value::Null, built_in.into())
 }
 
-fn sizes(ty: &AttributeType) -> Record {
+fn sizes(ty: &AttributeType) -> SystemRow {
     let length = |limit: u32| i32::try_from(limit).ok();
     match *ty {
         AttributeType::Number { precision, scale } => {
@@ -109,6 +114,6 @@ fn sizes(ty: &AttributeType) -> Record {
             record! { length: length(limit), char_used: if counts_chars { "C" } else { "B" } }
         }
         AttributeType::Raw { limit: Some(limit) } => record! { length: length(limit) },
-        _ => Record::new(),
+        _ => SystemRow::new(),
     }
 }

@@ -4,8 +4,8 @@ use pgaq_values::{Error, Result, Value};
 
 use super::packed::is_counted;
 use super::vector::{NO_ROW, SharedVector, Vector};
-use crate::context::memory::Reservation;
-use crate::tree::relation::Attribute;
+use crate::context::memory::MemoryReservation;
+use crate::tree::relation::RelationAttribute;
 use crate::tree::scalar::{ColumnId, Scalar};
 
 /// A batch ends at so many rows, or once so many bytes have been put in it.
@@ -21,22 +21,26 @@ pub(crate) fn batch_sizes() -> impl Iterator<Item = usize> {
 
 /// Cloning it copies no values.
 #[derive(Clone, Default)]
-pub(crate) struct Batch {
-    columns: Vec<(Attribute, SharedVector)>,
+pub(crate) struct RowBatch {
+    columns: Vec<(RelationAttribute, SharedVector)>,
     pub(crate) rows: usize,
 }
 
-impl Batch {
-    pub(crate) fn new(attributes: &[Attribute], vectors: impl IntoIterator<Item = SharedVector>, rows: usize) -> Batch {
-        Batch { columns: attributes.iter().copied().zip(vectors).collect(), rows }
+impl RowBatch {
+    pub(crate) fn new(
+        attributes: &[RelationAttribute],
+        vectors: impl IntoIterator<Item = SharedVector>,
+        rows: usize,
+    ) -> RowBatch {
+        RowBatch { columns: attributes.iter().copied().zip(vectors).collect(), rows }
     }
 
-    pub(crate) fn nulls(attributes: &[Attribute], rows: usize) -> Batch {
-        Batch::new(attributes, attributes.iter().map(|_| Vector::default().take(&vec![NO_ROW; rows])), rows)
+    pub(crate) fn nulls(attributes: &[RelationAttribute], rows: usize) -> RowBatch {
+        RowBatch::new(attributes, attributes.iter().map(|_| Vector::default().take(&vec![NO_ROW; rows])), rows)
     }
 
     #[inline]
-    fn column(&self, id: ColumnId) -> Option<&(Attribute, SharedVector)> {
+    fn column(&self, id: ColumnId) -> Option<&(RelationAttribute, SharedVector)> {
         self.columns.iter().find(|(attribute, _)| attribute.id == id)
     }
 
@@ -64,29 +68,29 @@ impl Batch {
     }
 
     /// These columns only, in this order.
-    pub(crate) fn select(&self, attributes: &[Attribute]) -> Result<Batch> {
+    pub(crate) fn select(&self, attributes: &[RelationAttribute]) -> Result<RowBatch> {
         let columns: Option<_> = attributes.iter().map(|attribute| self.column(attribute.id).cloned()).collect();
-        Ok(Batch { columns: columns.ok_or_else(|| Error::internal("a column was not computed"))?, rows: self.rows })
+        Ok(RowBatch { columns: columns.ok_or_else(|| Error::internal("a column was not computed"))?, rows: self.rows })
     }
 
-    pub(crate) fn renamed(self, attributes: &[Attribute]) -> Batch {
+    pub(crate) fn renamed(self, attributes: &[RelationAttribute]) -> RowBatch {
         let rows = self.rows;
-        Batch::new(attributes, self.into_vectors(), rows)
+        RowBatch::new(attributes, self.into_vectors(), rows)
     }
 
     /// With the columns of a batch of as many rows.
-    pub(crate) fn beside(mut self, other: Batch) -> Batch {
+    pub(crate) fn beside(mut self, other: RowBatch) -> RowBatch {
         self.columns.extend(other.columns);
         self
     }
 
     /// These rows, in this order. [`NO_ROW`] gives a row of NULLs.
-    pub(crate) fn take(&self, rows: &[u32]) -> Batch {
+    pub(crate) fn take(&self, rows: &[u32]) -> RowBatch {
         let columns = self.columns.iter().map(|(attribute, vector)| (*attribute, vector.take(rows)));
-        Batch { columns: columns.collect(), rows: rows.len() }
+        RowBatch { columns: columns.collect(), rows: rows.len() }
     }
 
-    pub(crate) fn slice(&self, start: usize, rows: usize) -> Batch {
+    pub(crate) fn slice(&self, start: usize, rows: usize) -> RowBatch {
         if rows == self.rows {
             return self.clone();
         }
@@ -94,7 +98,7 @@ impl Batch {
     }
 
     /// Cuts rows that were held all together into batches of the usual sizes.
-    pub(crate) fn split(self) -> impl Iterator<Item = Batch> {
+    pub(crate) fn split(self) -> impl Iterator<Item = RowBatch> {
         let mut done = 0;
         batch_sizes().map_while(move |size| {
             let rows = size.min(self.rows - done);
@@ -104,14 +108,14 @@ impl Batch {
     }
 
     /// A copy to hold, which keeps no other rows' bytes alive and is counted in `memory`.
-    pub(crate) fn kept(&self, memory: &Reservation) -> Result<Batch> {
-        let keep = |(attribute, vector): &(Attribute, SharedVector)| {
+    pub(crate) fn kept(&self, memory: &MemoryReservation) -> Result<RowBatch> {
+        let keep = |(attribute, vector): &(RelationAttribute, SharedVector)| {
             let mut copy = Vector::default();
-            memory.grow(size_of::<(Attribute, SharedVector, Vector)>())?;
+            memory.grow(size_of::<(RelationAttribute, SharedVector, Vector)>())?;
             copy.keep_all(vector, memory)?;
             Ok((*attribute, copy.finish()))
         };
-        Ok(Batch { columns: self.columns.iter().map(keep).collect::<Result<_>>()?, rows: self.rows })
+        Ok(RowBatch { columns: self.columns.iter().map(keep).collect::<Result<_>>()?, rows: self.rows })
     }
 
     pub(crate) fn bytes(&self) -> usize {

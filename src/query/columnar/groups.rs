@@ -6,7 +6,7 @@ use pgaq_values::Result;
 
 use super::packed::{Packed, hash_key};
 use super::vector::{NO_ROW, SharedVector, Vector};
-use crate::context::memory::{Reservation, out_of_memory};
+use crate::context::memory::{MemoryReservation, out_of_memory};
 
 /// Groups are numbered from 0 in the order in which they first appear. NULL is a key like any other.
 pub(crate) struct GroupTable {
@@ -14,7 +14,7 @@ pub(crate) struct GroupTable {
     keys: Vec<Vector>,
     table: HashTable<HashedGroup>,
     state: RandomState,
-    memory: Reservation,
+    memory: MemoryReservation,
 }
 
 /// With its hash at hand, the table grows without reading any key again.
@@ -36,7 +36,7 @@ pub(super) fn table_bytes<T>(entries: usize) -> usize {
 
 impl GroupTable {
     /// For keys of `width` values.
-    pub(crate) fn new(width: usize, memory: Reservation) -> GroupTable {
+    pub(crate) fn new(width: usize, memory: MemoryReservation) -> GroupTable {
         let keys = (0..width).map(|_| Vector::default()).collect();
         GroupTable { keys, table: HashTable::new(), state: RandomState::default(), memory }
     }
@@ -63,7 +63,7 @@ impl GroupTable {
     }
 
     /// The key of each group, and the reservation that counts them.
-    pub(crate) fn into_keys(self) -> Result<(Vec<SharedVector>, Reservation)> {
+    pub(crate) fn into_keys(self) -> Result<(Vec<SharedVector>, MemoryReservation)> {
         self.memory.exchange(self.table.allocation_size(), 0)?;
         Ok((self.keys.into_iter().map(Vector::finish).collect(), self.memory))
     }

@@ -2,36 +2,36 @@
 
 use pgaq_values::Result;
 
-use super::batch::Batch;
+use super::batch::RowBatch;
 use super::packed::is_own_key;
 use super::vector::{NO_ROW, SharedVector, Vector};
-use crate::context::memory::{Reservation, out_of_memory};
-use crate::tree::relation::Attribute;
+use crate::context::memory::{MemoryReservation, out_of_memory};
+use crate::tree::relation::RelationAttribute;
 use crate::tree::scalar::Scalar;
 
 pub(crate) struct HeldRows {
-    pub(crate) batch: Batch,
+    pub(crate) batch: RowBatch,
     pub(crate) keys: Vec<SharedVector>,
     /// Counts the rows, and whatever is built over them.
-    pub(crate) memory: Reservation,
+    pub(crate) memory: MemoryReservation,
 }
 
 /// Gathers batches into [`HeldRows`].
 pub(crate) struct RowCollector {
-    attributes: Vec<Attribute>,
+    attributes: Vec<RelationAttribute>,
     /// One for each attribute, then one for each key that no attribute serves as.
     vectors: Vec<Vector>,
     /// Where in `vectors` each key is.
     key_positions: Vec<usize>,
     rows: usize,
-    memory: Reservation,
+    memory: MemoryReservation,
 }
 
 impl RowCollector {
-    pub(crate) fn new(attributes: &[Attribute], keys: &[Scalar], memory: Reservation) -> RowCollector {
+    pub(crate) fn new(attributes: &[RelationAttribute], keys: &[Scalar], memory: MemoryReservation) -> RowCollector {
         let mut vectors: Vec<_> = attributes.iter().map(|_| Vector::default()).collect();
         let position = |key: &Scalar| {
-            let serves = |attribute: &Attribute| key.as_column() == Some(attribute.id) && is_own_key(key.ty());
+            let serves = |attribute: &RelationAttribute| key.as_column() == Some(attribute.id) && is_own_key(key.ty());
             attributes.iter().position(serves).unwrap_or_else(|| {
                 vectors.push(Vector::default());
                 vectors.len() - 1
@@ -45,7 +45,7 @@ impl RowCollector {
         self.rows
     }
 
-    pub(crate) fn add(&mut self, batch: &Batch, keys: &[SharedVector]) -> Result<()> {
+    pub(crate) fn add(&mut self, batch: &RowBatch, keys: &[SharedVector]) -> Result<()> {
         self.rows += batch.rows;
         // Rows of no columns take no memory, but each still needs a number.
         (self.rows < NO_ROW as usize).ok_or_else(out_of_memory)?;
@@ -60,6 +60,6 @@ impl RowCollector {
     pub(crate) fn finish(self) -> HeldRows {
         let vectors: Vec<_> = self.vectors.into_iter().map(Vector::finish).collect();
         let keys = self.key_positions.iter().map(|&position| vectors[position].clone()).collect();
-        HeldRows { batch: Batch::new(&self.attributes, vectors, self.rows), keys, memory: self.memory }
+        HeldRows { batch: RowBatch::new(&self.attributes, vectors, self.rows), keys, memory: self.memory }
     }
 }

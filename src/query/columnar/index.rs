@@ -8,7 +8,7 @@ use super::groups::table_bytes;
 use super::held::HeldRows;
 use super::packed::{Packed, hash_key};
 use super::vector::{NO_ROW, SharedVector};
-use crate::context::Context;
+use crate::context::QueryContext;
 
 /// Integers are looked up in an array if it needs at most so many places for each row.
 const MAX_PLACES_PER_ROW: u64 = 4;
@@ -42,7 +42,7 @@ fn key_of(keys: &[SharedVector], row: u32) -> impl Iterator<Item = Packed<'_>> {
 }
 
 impl KeyIndex {
-    pub(crate) fn new(held: HeldRows, cx: &Context) -> Result<KeyIndex> {
+    pub(crate) fn new(held: HeldRows, cx: &QueryContext) -> Result<KeyIndex> {
         if held.keys.is_empty() {
             return Ok(KeyIndex { held, heads: ChainHeads::All, next: Vec::new() });
         }

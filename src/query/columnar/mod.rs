@@ -13,7 +13,7 @@ mod packed;
 mod sorted;
 mod vector;
 
-pub(crate) use batch::{BATCH_BYTES, BATCH_ROWS, Batch, FIRST_BATCH_ROWS, batch_sizes};
+pub(crate) use batch::{BATCH_BYTES, BATCH_ROWS, FIRST_BATCH_ROWS, RowBatch, batch_sizes};
 pub(crate) use codec::encode;
 pub(crate) use groups::{GroupTable, first_rows};
 pub(crate) use held::{HeldRows, RowCollector};

@@ -11,7 +11,7 @@ use pgaq_values::Result;
 use super::held::HeldRows;
 use super::packed::Packed;
 use super::vector::SharedVector;
-use crate::context::Context;
+use crate::context::QueryContext;
 use crate::tree::relation::SortKey;
 
 /// A chunk ends at so many rows, or once its keys have so many bytes.
@@ -49,7 +49,7 @@ pub(crate) struct SortedRows {
 }
 
 impl SortedRows {
-    pub(crate) fn new(held: HeldRows, order: &[SortKey], cx: &Context) -> Result<SortedRows> {
+    pub(crate) fn new(held: HeldRows, order: &[SortKey], cx: &QueryContext) -> Result<SortedRows> {
         let rows = held.batch.rows;
         let scratch_bytes = rows.min(CHUNK_ROWS) * size_of::<u128>();
         held.memory.grow(rows * size_of::<u32>() + scratch_bytes)?;
@@ -70,7 +70,7 @@ impl SortedRows {
     }
 
     /// The numbers of the next rows. It is empty at the end.
-    pub(crate) fn next_rows(&mut self, most: usize, cx: &Context) -> Result<Vec<u32>> {
+    pub(crate) fn next_rows(&mut self, most: usize, cx: &QueryContext) -> Result<Vec<u32>> {
         let mut rows = Vec::with_capacity(most.min(self.numbers.len()));
         while rows.len() < most
             && let Some(mut chunk) = self.chunks.pop()

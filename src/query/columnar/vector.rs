@@ -9,7 +9,7 @@ use std::sync::Arc;
 use pgaq_values::Result;
 
 use super::packed::Packed;
-use crate::context::memory::Reservation;
+use crate::context::memory::MemoryReservation;
 
 /// A row number that no row has. [`Vector::take`] gives NULL for it.
 pub(crate) const NO_ROW: u32 = u32::MAX;
@@ -119,7 +119,7 @@ impl Vector {
 
     /// Adds a value. `memory` counts all of the vector's [`bytes`](Vector::bytes), before and after.
     #[inline]
-    pub(crate) fn keep(&mut self, value: Packed, memory: &Reservation) -> Result<()> {
+    pub(crate) fn keep(&mut self, value: Packed, memory: &MemoryReservation) -> Result<()> {
         self.change(self.slot_growth(1) + self.new_buffer(room_for(value)).unwrap_or(0), memory, |it| it.push(value))
     }
 
@@ -127,7 +127,7 @@ impl Vector {
     ///
     /// What a filter or a sort gives refers to all the buffers of its input, so its bytes are copied and the rest can
     /// go. Buffers that are nearly all in use, or whose values are repeated, are shared instead.
-    pub(crate) fn keep_all(&mut self, other: &Vector, memory: &Reservation) -> Result<()> {
+    pub(crate) fn keep_all(&mut self, other: &Vector, memory: &MemoryReservation) -> Result<()> {
         let used: usize = if other.holds_bytes { other.iter().map(room_for).sum() } else { 0 };
         let shares = used >= LARGE_BYTES && other.full_bytes <= used + used / 8 && other.open_buffer.is_empty();
         let growth = self.slot_growth(other.len()) + if shares { other.full_bytes } else { used };
@@ -149,7 +149,7 @@ impl Vector {
 
     /// Counts the expected growth before `change` allocates, and the true size afterwards.
     #[inline]
-    fn change(&mut self, growth: usize, memory: &Reservation, change: impl FnOnce(&mut Vector)) -> Result<()> {
+    fn change(&mut self, growth: usize, memory: &MemoryReservation, change: impl FnOnce(&mut Vector)) -> Result<()> {
         let before = self.bytes();
         memory.exchange(before, before + growth)?;
         change(self);

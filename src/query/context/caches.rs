@@ -7,18 +7,18 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use pgaq_values::{Error, Result};
 
-use super::memory::Reservation;
+use super::memory::MemoryReservation;
 
-pub(crate) struct Caches {
+pub(crate) struct RunCaches {
     /// By the identity of a relation or a scalar.
     entries: Mutex<HashMap<usize, Arc<dyn Any + Send + Sync>>>,
     /// Counts the entries that do not count themselves.
-    pub(crate) memory: Reservation,
+    pub(crate) memory: MemoryReservation,
 }
 
-impl Caches {
-    pub(super) fn new(memory: Reservation) -> Caches {
-        Caches { entries: Mutex::default(), memory }
+impl RunCaches {
+    pub(super) fn new(memory: MemoryReservation) -> RunCaches {
+        RunCaches { entries: Mutex::default(), memory }
     }
 
     /// `make` may use the caches too, so it runs with no lock held.

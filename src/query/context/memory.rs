@@ -20,8 +20,8 @@ impl MemoryAccount {
     }
 
     /// A reservation of no bytes yet.
-    pub(crate) fn reserve(self: &Arc<Self>) -> Reservation {
-        Reservation { account: self.clone(), bytes: AtomicUsize::new(0) }
+    pub(crate) fn reserve(self: &Arc<Self>) -> MemoryReservation {
+        MemoryReservation { account: self.clone(), bytes: AtomicUsize::new(0) }
     }
 }
 
@@ -31,12 +31,12 @@ pub(crate) fn out_of_memory() -> Error {
 }
 
 /// The bytes that one operation holds. They go back to the account when it is dropped.
-pub(crate) struct Reservation {
+pub(crate) struct MemoryReservation {
     account: Arc<MemoryAccount>,
     bytes: AtomicUsize,
 }
 
-impl Reservation {
+impl MemoryReservation {
     pub(crate) fn grow(&self, bytes: usize) -> Result<()> {
         let MemoryAccount { limit, used } = &*self.account;
         let fitting = |used: usize| used.checked_add(bytes).filter(|total| total <= limit);
@@ -77,7 +77,7 @@ impl Reservation {
     }
 }
 
-impl Drop for Reservation {
+impl Drop for MemoryReservation {
     fn drop(&mut self) {
         self.shrink(self.bytes.load(Relaxed));
     }

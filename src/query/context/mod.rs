@@ -17,14 +17,14 @@ use pgaq_values::{Error, Formatting, Kind, Result, Type, Value, coerce};
 
 use crate::schema::messages::no_such_table;
 use crate::schema::routines::RoutineInfo;
-use caches::Caches;
+use caches::RunCaches;
 use environment::Environment;
-use memory::Reservation;
+use memory::MemoryReservation;
 use permit::Permit;
 use requirements::Requirements;
 use resources::QueryResources;
 
-pub(crate) struct Context {
+pub(crate) struct QueryContext {
     resources: Arc<QueryResources>,
     environment: Arc<Environment>,
     view: Option<View>,
@@ -35,14 +35,14 @@ pub(crate) struct Context {
     pub(crate) constants: Vec<OnceLock<Value>>,
     /// For the indexes that the catalog builds on first use. Only the catalog, which lies above, knows their type.
     pub(crate) directory: OnceLock<Box<dyn Any + Send + Sync>>,
-    caches: OnceLock<Box<Caches>>,
+    caches: OnceLock<Box<RunCaches>>,
     /// How many more bytes functions may read and make. Only a condition, which nothing can cancel, has a limit.
     allowance: AtomicUsize,
 }
 
-impl Context {
-    pub(crate) fn new(resources: Arc<QueryResources>, environment: Arc<Environment>, constants: usize) -> Context {
-        Context {
+impl QueryContext {
+    pub(crate) fn new(resources: Arc<QueryResources>, environment: Arc<Environment>, constants: usize) -> QueryContext {
+        QueryContext {
             resources,
             environment,
             view: None,
@@ -60,17 +60,17 @@ impl Context {
         self,
         wanted: &Requirements,
         view: impl FnOnce() -> View,
-    ) -> Result<(Context, Option<Permit>)> {
+    ) -> Result<(QueryContext, Option<Permit>)> {
         if !wanted.needs_view() {
             return Ok((self, None));
         }
         let view = view();
         let permit = Permit::take(self.engine(), view.access(), wanted)?;
-        Ok((Context { view: Some(view), tables: permit.tables.clone(), ..self }, Some(permit)))
+        Ok((QueryContext { view: Some(view), tables: permit.tables.clone(), ..self }, Some(permit)))
     }
 
     /// Takes the values of `$1`, `$2` and so on, reading those that came as untyped text.
-    pub(crate) fn with_parameters(self, values: &[Value], types: &[Type]) -> Result<Context> {
+    pub(crate) fn with_parameters(self, values: &[Value], types: &[Type]) -> Result<QueryContext> {
         if values.len() < types.len() {
             return Err(Error::no_parameter(values.len() + 1));
         }
@@ -79,7 +79,7 @@ impl Context {
             _ if value.ty() != ty && ty.is_number() => coerce(value.clone(), ty, self.formatting()),
             _ => Ok(value.clone()),
         };
-        Ok(Context { parameters: values.iter().zip(types).map(read).collect::<Result<_>>()?, ..self })
+        Ok(QueryContext { parameters: values.iter().zip(types).map(read).collect::<Result<_>>()?, ..self })
     }
 
     pub(crate) fn engine(&self) -> &Engine {
@@ -113,7 +113,7 @@ impl Context {
         &self.resources.routines
     }
 
-    /// Waits for a future. Only system tables and functions marked `slow` may.
+    /// Waits for a future. Only system tables and functions declared `slow` may.
     pub(crate) fn block_on<F: Future>(&self, future: F) -> F::Output {
         workers::block_on(future)
     }
@@ -139,7 +139,7 @@ impl Context {
     }
 
     /// An empty share of the memory for queries.
-    pub(crate) fn reserve(&self) -> Reservation {
+    pub(crate) fn reserve(&self) -> MemoryReservation {
         self.resources.memory.reserve()
     }
 
@@ -150,7 +150,7 @@ impl Context {
         }
     }
 
-    pub(crate) fn caches(&self) -> &Caches {
-        self.caches.get_or_init(|| Box::new(Caches::new(self.reserve())))
+    pub(crate) fn caches(&self) -> &RunCaches {
+        self.caches.get_or_init(|| Box::new(RunCaches::new(self.reserve())))
     }
 }

@@ -11,7 +11,7 @@ use pgaq_values::{Error, Kind, Result};
 
 use super::requirements::{Requirements, TableUse};
 use crate::schema::messages::no_such_table;
-use crate::schema::payload::Form;
+use crate::schema::payload::PayloadForm;
 
 pub(crate) struct Permit {
     access: Access,
@@ -74,7 +74,7 @@ fn open(engine: &Engine, access: &Access, TableUse { name, payload }: &TableUse)
         return Err(denied(format_args!("permission denied for queue table \"{name}\""))
             .with_hint("Reading it needs the DEQUEUE privilege on one of its queues."));
     }
-    if !payload.is_like(&Form::of_payload(&table.spec.payload_type)) {
+    if !payload.is_like(&PayloadForm::of_payload(&table.spec.payload_type)) {
         return Err(Error::unsupported("cached plan must not change result type", "Prepare the statement again.")
             .with_detail(format!("Queue table \"{name}\" now has another payload type.")));
     }

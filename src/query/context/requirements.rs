@@ -2,7 +2,7 @@
 
 use pgaq_values::Type;
 
-use crate::schema::payload::Form;
+use crate::schema::payload::PayloadForm;
 
 /// What a run must provide.
 #[derive(Default)]
@@ -23,5 +23,5 @@ impl Requirements {
 /// A queue table as a statement was bound to it.
 pub(crate) struct TableUse {
     pub(crate) name: String,
-    pub(crate) payload: Form,
+    pub(crate) payload: PayloadForm,
 }

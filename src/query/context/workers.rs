@@ -52,26 +52,26 @@ impl Drop for Workers {
 
 /// Waits for a future on a query's thread, which has nothing else to do meanwhile.
 pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
-    let signal = Arc::new(Signal { thread: thread::current(), woken: AtomicBool::new(false) });
-    let waker = Waker::from(signal.clone());
+    let wakeup = Arc::new(ThreadWaker { thread: thread::current(), woken: AtomicBool::new(false) });
+    let waker = Waker::from(wakeup.clone());
     let mut future = pin!(future);
     loop {
         if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
             return output;
         }
-        while !signal.woken.swap(false, Ordering::Acquire) {
+        while !wakeup.woken.swap(false, Ordering::Acquire) {
             thread::park();
         }
     }
 }
 
-struct Signal {
+struct ThreadWaker {
     thread: Thread,
     woken: AtomicBool,
 }
 
-impl Wake for Signal {
-    fn wake(self: Arc<Signal>) {
+impl Wake for ThreadWaker {
+    fn wake(self: Arc<ThreadWaker>) {
         self.woken.store(true, Ordering::Release);
         self.thread.unpark();
     }

@@ -5,16 +5,16 @@ use std::mem::take;
 use pgaq_values::{Error, Result, Value, footprint};
 
 use super::packing::each_row;
-use super::{Batches, Frame, Row, lazily, or_error};
-use crate::columnar::{Batch, GroupTable, Packed, Vector, first_rows, is_own_key};
-use crate::context::memory::Reservation;
+use super::{Row, RowBatches, Runner, lazily, or_error};
+use crate::columnar::{GroupTable, Packed, RowBatch, Vector, first_rows, is_own_key};
+use crate::context::memory::MemoryReservation;
 use crate::functions::Accumulator;
 use crate::order;
-use crate::tree::function::{Body, Fold};
-use crate::tree::relation::{Attribute, Call};
+use crate::tree::function::{Fold, FunctionBody};
+use crate::tree::relation::{Call, RelationAttribute};
 use crate::tree::scalar::Scalar;
 
-impl Frame {
+impl Runner {
     /// Puts what an aggregate takes from a row in `input`: its arguments, then its sort keys. False if it skips the
     /// row.
     pub(super) fn aggregate_input(&self, call: &Call, row: Row, input: &mut Vec<Value>) -> Result<bool> {
@@ -31,7 +31,7 @@ impl Frame {
 
 pub(super) fn fold(call: &Call) -> Result<Fold> {
     match call.function.body {
-        Body::Aggregate(fold) => Ok(fold),
+        FunctionBody::Aggregate(fold) => Ok(fold),
         _ => Err(Error::internal(format!("{} is not an aggregate", call.function.name))),
     }
 }
@@ -49,18 +49,18 @@ struct GroupingSet {
     accumulators: Vec<Vec<Accumulator>>,
     /// What DISTINCT calls have seen: the call and the group in one integer, and the arguments.
     seen: GroupTable,
-    memory: Reservation,
+    memory: MemoryReservation,
 }
 
 impl GroupingSet {
-    fn new(frame: &Frame, all_keys: &[Scalar], members: Vec<usize>, calls: usize) -> Result<GroupingSet> {
+    fn new(runner: &Runner, all_keys: &[Scalar], members: Vec<usize>, calls: usize) -> Result<GroupingSet> {
         let keys: Vec<_> = members.iter().map(|&at| all_keys[at].clone()).collect();
         let mut set = GroupingSet {
-            groups: GroupTable::new(keys.len(), frame.reserve()),
+            groups: GroupTable::new(keys.len(), runner.reserve()),
             first_values: keys.iter().map(|key| (!is_own_key(key.ty())).then(Vector::default)).collect(),
             accumulators: vec![Vec::new(); calls],
-            seen: GroupTable::new(2, frame.reserve()),
-            memory: frame.reserve(),
+            seen: GroupTable::new(2, runner.reserve()),
+            memory: runner.reserve(),
             members,
             keys,
         };
@@ -77,17 +77,17 @@ impl GroupingSet {
     }
 
     /// The group of each row.
-    fn assign(&mut self, frame: &Frame, batch: &Batch) -> Result<Vec<u32>> {
+    fn assign(&mut self, runner: &Runner, batch: &RowBatch) -> Result<Vec<u32>> {
         if self.keys.is_empty() {
             return Ok(vec![0; batch.rows]);
         }
         let known = self.groups.len();
-        let groups = self.groups.assign(&frame.keys(&self.keys, batch)?, batch.rows)?;
+        let groups = self.groups.assign(&runner.keys(&self.keys, batch)?, batch.rows)?;
         let mut scratch = Vec::new();
         for (key, values) in self.keys.iter().zip(&mut self.first_values) {
             let Some(values) = values else { continue };
             for row in first_rows(&groups, known) {
-                let value = frame.evaluate(key, Row::Batch(batch, row as usize))?;
+                let value = runner.evaluate(key, Row::Batch(batch, row as usize))?;
                 values.keep(Packed::new(&value, key.ty(), &mut scratch)?, &self.memory)?;
             }
         }
@@ -95,8 +95,8 @@ impl GroupingSet {
         Ok(groups)
     }
 
-    fn add(&mut self, frame: &Frame, calls: &[Call], batch: &Batch) -> Result<()> {
-        let groups = self.assign(frame, batch)?;
+    fn add(&mut self, runner: &Runner, calls: &[Call], batch: &RowBatch) -> Result<()> {
+        let groups = self.assign(runner, batch)?;
         let (mut input, mut arguments) = (Vec::new(), Vec::new());
         for ((number, call), accumulators) in (0i64..).zip(calls).zip(&mut self.accumulators) {
             let fold = fold(call)?;
@@ -104,7 +104,7 @@ impl GroupingSet {
                 continue;
             }
             for (row, &group) in groups.iter().enumerate() {
-                if !frame.aggregate_input(call, Row::Batch(batch, row), &mut input)? {
+                if !runner.aggregate_input(call, Row::Batch(batch, row), &mut input)? {
                     continue;
                 }
                 if call.distinct {
@@ -129,21 +129,27 @@ impl GroupingSet {
 
     /// A row for each group: all keys, with NULL for those that the set leaves out, then the calls and the set's
     /// `number`.
-    fn into_batches(self, frame: &Frame, calls: &[Call], attributes: &[Attribute], number: i32) -> Result<Batches> {
+    fn into_batches(
+        self,
+        runner: &Runner,
+        calls: &[Call],
+        attributes: &[RelationAttribute],
+        number: i32,
+    ) -> Result<RowBatches> {
         let GroupingSet { members, groups, first_values, mut accumulators, memory, .. } = self;
         let (key_attributes, results) = attributes.split_at(attributes.len() - calls.len() - 1);
         let (count, (keys, key_memory)) = (groups.len(), groups.into_keys()?);
         let values = keys.into_iter().zip(first_values).map(|(keys, values)| values.map_or(keys, Vector::finish));
         let shown: Vec<_> = members.iter().map(|&at| key_attributes[at]).collect();
         let left_out: Vec<_> = key_attributes.iter().copied().filter(|key| !shown.contains(key)).collect();
-        let (frame, calls, results, mut done) = (frame.clone(), calls.to_vec(), results.to_vec(), 0);
-        Ok(Box::new(Batch::new(&shown, values, count).split().flat_map(move |batch| {
+        let (runner, calls, results, mut done) = (runner.clone(), calls.to_vec(), results.to_vec(), 0);
+        Ok(Box::new(RowBatch::new(&shown, values, count).split().flat_map(move |batch| {
             let _counted_until_the_end = (&memory, &key_memory);
             let range = done..done + batch.rows;
             done = range.end;
             let of_batch = |of_call: &mut Vec<Accumulator>| of_call[range.clone()].iter_mut().map(take).collect();
             let mut accumulators: Vec<Vec<_>> = accumulators.iter_mut().map(of_batch).collect();
-            let (cx, calls, attributes) = (frame.cx.clone(), calls.clone(), results.clone());
+            let (cx, calls, attributes) = (runner.cx.clone(), calls.clone(), results.clone());
             let rows = each_row(0..batch.rows, move |group, row| {
                 for ((call, of_call), attribute) in calls.iter().zip(&mut accumulators).zip(&attributes) {
                     of_call[group].sort(call.arguments.len(), &call.order);
@@ -152,14 +158,14 @@ impl GroupingSet {
                 row.push(Value::Int4(number));
                 Ok(())
             });
-            let nulls = Batch::nulls(&left_out, batch.rows);
-            frame.beside(batch.beside(nulls), results.clone(), rows)
+            let nulls = RowBatch::nulls(&left_out, batch.rows);
+            runner.beside(batch.beside(nulls), results.clone(), rows)
         })))
     }
 }
 
 /// Takes a whole batch at once, if the call is `count(*)` or a plain fold of a column of integers or times.
-fn add_column(call: &Call, fold: Fold, batch: &Batch, groups: &[u32], accumulators: &mut [Accumulator]) -> bool {
+fn add_column(call: &Call, fold: Fold, batch: &RowBatch, groups: &[u32], accumulators: &mut [Accumulator]) -> bool {
     match &call.arguments[..] {
         _ if call.distinct || call.filter.is_some() || matches!(fold, Fold::Collect(_)) => return false,
         [] => groups.iter().for_each(|&group| accumulators[group as usize].add_integer(Fold::Count, 0)),
@@ -176,26 +182,27 @@ fn add_column(call: &Call, fold: Fold, batch: &Batch, groups: &[u32], accumulato
 }
 
 pub(super) fn open(
-    frame: &Frame,
-    input: Batches,
+    runner: &Runner,
+    input: RowBatches,
     keys: &[Scalar],
     sets: &[Vec<usize>],
     calls: &[Call],
-    attributes: &[Attribute],
-) -> Batches {
-    let (frame, keys, sets, calls, attributes) =
-        (frame.clone(), keys.to_vec(), sets.to_vec(), calls.to_vec(), attributes.to_vec());
+    attributes: &[RelationAttribute],
+) -> RowBatches {
+    let (runner, keys, sets, calls, attributes) =
+        (runner.clone(), keys.to_vec(), sets.to_vec(), calls.to_vec(), attributes.to_vec());
     lazily(move || {
-        let sets = sets.into_iter().map(|members| GroupingSet::new(&frame, &keys, members, calls.len()));
+        let sets = sets.into_iter().map(|members| GroupingSet::new(&runner, &keys, members, calls.len()));
         let mut sets = sets.collect::<Result<Vec<_>>>()?;
         for batch in input {
             let batch = batch?;
             for set in &mut sets {
-                frame.cx.check_interrupt()?;
-                set.add(&frame, &calls, &batch)?;
+                runner.cx.check_interrupt()?;
+                set.add(&runner, &calls, &batch)?;
             }
         }
-        let batches_of = move |(set, number): (GroupingSet, i32)| set.into_batches(&frame, &calls, &attributes, number);
+        let batches_of =
+            move |(set, number): (GroupingSet, i32)| set.into_batches(&runner, &calls, &attributes, number);
         Ok(Box::new(sets.into_iter().zip(1..).map(batches_of).flat_map(or_error)))
     })
 }

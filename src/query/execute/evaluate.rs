@@ -5,15 +5,15 @@ use std::borrow::Cow;
 use pgaq_storage::Message;
 use pgaq_values::{Error, Kind, Result, Type, Value, footprint};
 
-use super::{Demand, Frame};
+use super::{Demand, Runner};
 use crate::catalog;
-use crate::columnar::{self, Batch};
+use crate::columnar::{self, RowBatch};
 use crate::functions::check_size;
 use crate::order::compare;
-use crate::schema::messages::Columns;
+use crate::schema::messages::MessageColumns;
 use crate::schema::payload;
 use crate::syntax::recurse;
-use crate::tree::function::{Body, Function};
+use crate::tree::function::{FunctionBody, SqlFunction};
 use crate::tree::scalar::{ColumnId, Comparison, Op, Scalar, Subquery, SubqueryKind, Test};
 
 /// A list longer than this is hashed, if it is the same for all rows.
@@ -31,15 +31,15 @@ pub(crate) enum Row<'a> {
     /// The columns have consecutive ids, from `first`.
     Message {
         message: &'a Message,
-        columns: &'a Columns,
+        columns: &'a MessageColumns,
         first: usize,
     },
-    Batch(&'a Batch, usize),
+    Batch(&'a RowBatch, usize),
     /// A row of each side of a join.
     Pair {
-        left: &'a Batch,
+        left: &'a RowBatch,
         left_row: u32,
-        right: &'a Batch,
+        right: &'a RowBatch,
         right_row: u32,
     },
     /// A row with one more column.
@@ -74,7 +74,7 @@ fn combine(decisive: bool, operands: impl Iterator<Item = Result<Option<bool>>>)
     Ok(result.into())
 }
 
-impl Frame {
+impl Runner {
     pub(crate) fn evaluate(&self, scalar: &Scalar, row: Row) -> Result<Value> {
         self.borrow(scalar, row).map(Cow::into_owned)
     }
@@ -124,8 +124,8 @@ impl Frame {
             .ok_or_else(|| Error::internal("a column was not computed"))
     }
 
-    /// The frame in which something that reads `columns` of this row runs.
-    pub(super) fn inside(&self, columns: &[ColumnId], row: Row) -> Result<Frame> {
+    /// A runner for a subquery or a lateral relation that reads `columns` of this row.
+    pub(super) fn inside(&self, columns: &[ColumnId], row: Row) -> Result<Runner> {
         Ok(self.with_outer(columns.iter().map(|&id| Ok((id, self.column(id, row)?))).collect::<Result<_>>()?))
     }
 
@@ -184,10 +184,10 @@ impl Frame {
         })
     }
 
-    fn call(&self, function: &Function, arguments: &[Value]) -> Result<Value> {
+    fn call(&self, function: &SqlFunction, arguments: &[Value]) -> Result<Value> {
         match &function.body {
             _ if function.strict && arguments.iter().any(Value::is_null) => Ok(Value::Null),
-            Body::Scalar(compute) => self.made(compute(&self.cx, arguments)?, footprint(arguments)),
+            FunctionBody::Scalar(compute) => self.made(compute(&self.cx, arguments)?, footprint(arguments)),
             _ => Err(Error::internal(format!("{} is not a scalar function", function.name))),
         }
     }
@@ -251,13 +251,13 @@ impl Frame {
     }
 
     fn subquery(&self, scalar: &Scalar, subquery: &Subquery, row: Row) -> Result<Value> {
-        let frame = self.inside(scalar.columns(), row)?;
+        let runner = self.inside(scalar.columns(), row)?;
         if scalar.is_volatile() || scalar.columns().is_empty() {
-            return frame.run_subquery(subquery);
+            return runner.run_subquery(subquery);
         }
         let mut outer = Vec::new();
-        frame.outer.iter().try_for_each(|(_, value)| columnar::encode(value, &mut outer))?;
-        self.remembered(scalar, outer, || frame.run_subquery(subquery))
+        runner.outer.iter().try_for_each(|(_, value)| columnar::encode(value, &mut outer))?;
+        self.remembered(scalar, outer, || runner.run_subquery(subquery))
     }
 
     fn run_subquery(&self, Subquery { kind, relation, output }: &Subquery) -> Result<Value> {

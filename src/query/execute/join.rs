@@ -5,22 +5,22 @@ use std::sync::Arc;
 
 use pgaq_values::{Error, Result};
 
-use super::{Batches, Demand, Frame, Row, expand, lazily, or_error, reading, streaming};
-use crate::columnar::{BATCH_ROWS, Batch, KeyIndex, NO_ROW};
-use crate::tree::relation::{Attribute, JoinKind, Relation};
+use super::{Demand, Row, RowBatches, Runner, expand, lazily, or_error, reading, streaming};
+use crate::columnar::{BATCH_ROWS, KeyIndex, NO_ROW, RowBatch};
+use crate::tree::relation::{JoinKind, Relation, RelationAttribute};
 use crate::tree::scalar::{ColumnId, Scalar};
 
 pub(super) fn open(
-    frame: &Frame,
+    runner: &Runner,
     kind: JoinKind,
     left: &Relation,
     right: &Relation,
     conjuncts: &[Scalar],
     demand: Demand,
-) -> Result<Batches> {
+) -> Result<RowBatches> {
     let columns = reading(demand.columns, conjuncts);
     if right.depends_on(left) {
-        return lateral(frame, kind, left, right, conjuncts, columns);
+        return lateral(runner, kind, left, right, conjuncts, columns);
     }
     let (mut left_keys, mut right_keys, mut residual) = (Vec::new(), Vec::new(), Vec::new());
     for conjunct in conjuncts {
@@ -36,10 +36,10 @@ pub(super) fn open(
     }
     let held_attributes = Demand::all_rows(&reading(demand.columns, &residual)).of(right);
     let (left_attributes, right_attributes, wanted) = (demand.of(left), demand.of(right), demand.rows);
-    let right = frame.open(right, Demand::all_rows(&columns))?;
-    let (left, frame) = (frame.open(left, Demand::all_rows(&columns))?, frame.clone());
+    let right = runner.open(right, Demand::all_rows(&columns))?;
+    let (left, runner) = (runner.open(left, Demand::all_rows(&columns))?, runner.clone());
     Ok(lazily(move || {
-        let index = KeyIndex::new(frame.hold(right, &held_attributes, &right_keys)?, &frame.cx)?;
+        let index = KeyIndex::new(runner.hold(right, &held_attributes, &right_keys)?, &runner.cx)?;
         if kind == JoinKind::Inner && index.is_empty() {
             return Ok(Box::new(std::iter::empty()));
         }
@@ -49,7 +49,7 @@ pub(super) fn open(
         }
         let mut join = IndexedJoin {
             right_output: index.held.batch.select(&right_attributes)?,
-            frame,
+            runner,
             kind,
             residual,
             wanted,
@@ -67,21 +67,21 @@ pub(super) fn open(
 }
 
 struct IndexedJoin {
-    frame: Frame,
+    runner: Runner,
     kind: JoinKind,
     /// The conditions that the index does not settle.
     residual: Vec<Scalar>,
     /// How many more rows may be read.
     wanted: usize,
     /// None once it has ended.
-    left: Option<Batches>,
+    left: Option<RowBatches>,
     left_keys: Vec<Scalar>,
     /// The columns of the left side that the reader wants.
-    left_attributes: Vec<Attribute>,
+    left_attributes: Vec<RelationAttribute>,
     probe: Probe,
     index: KeyIndex,
     /// The held rows, with only the columns that the reader wants.
-    right_output: Batch,
+    right_output: RowBatch,
     /// In a full join, whether each held row has been paired. Otherwise it is empty.
     right_matched: Vec<bool>,
     /// How far the search for held rows that were never paired has come.
@@ -93,7 +93,7 @@ struct IndexedJoin {
 /// A batch of the left side, and how far its pairing has come. One row may have more partners than a batch holds.
 #[derive(Default)]
 struct Probe {
-    batch: Batch,
+    batch: RowBatch,
     /// For each row, the next held row to try.
     candidates: Vec<u32>,
     row: usize,
@@ -115,7 +115,7 @@ impl RowPairs {
 }
 
 impl IndexedJoin {
-    fn next_batch(&mut self) -> Result<Option<Batch>> {
+    fn next_batch(&mut self) -> Result<Option<RowBatch>> {
         while self.wanted > 0 && self.failure.is_none() {
             let most = self.wanted.min(BATCH_ROWS);
             if self.probe.row == self.probe.batch.rows && !self.read_left()? {
@@ -139,7 +139,7 @@ impl IndexedJoin {
             self.left = None;
             return Ok(false);
         };
-        let keys = self.frame.keys(&self.left_keys, &batch)?;
+        let keys = self.runner.keys(&self.left_keys, &batch)?;
         let candidates = (0..batch.rows as u32).map(|row| self.index.first(&keys, row)).collect();
         self.probe = Probe { batch, candidates, row: 0, row_matched: false };
         Ok(true)
@@ -147,7 +147,7 @@ impl IndexedJoin {
 
     /// Finds at most so many pairs for the current batch of the left side.
     fn pair(&mut self, pairs: &mut RowPairs, most: usize) -> Result<()> {
-        self.frame.cx.check_interrupt()?;
+        self.runner.cx.check_interrupt()?;
         let (probe, held) = (&mut self.probe, &self.index.held.batch);
         while probe.row < probe.batch.rows && pairs.left.len() < most {
             let candidate = probe.candidates[probe.row];
@@ -160,7 +160,7 @@ impl IndexedJoin {
             }
             probe.candidates[probe.row] = self.index.after(candidate);
             let pair = Row::Pair { left: &probe.batch, left_row: probe.row as u32, right: held, right_row: candidate };
-            if self.frame.passes(&self.residual, pair)? {
+            if self.runner.passes(&self.residual, pair)? {
                 pairs.push(probe.row, candidate);
                 probe.row_matched = true;
                 if self.kind == JoinKind::Full {
@@ -172,25 +172,30 @@ impl IndexedJoin {
     }
 
     /// The next held rows that no left row was paired with. Only a full join has any.
-    fn unmatched_right(&mut self, most: usize) -> Option<Batch> {
+    fn unmatched_right(&mut self, most: usize) -> Option<RowBatch> {
         let rest = (self.right_position..self.right_matched.len()).filter(|&row| !self.right_matched[row]);
         let rows: Vec<_> = rest.take(most).map(|row| row as u32).collect();
         self.right_position = *rows.last()? as usize + 1;
-        Some(Batch::nulls(&self.left_attributes, rows.len()).beside(self.right_output.take(&rows)))
+        Some(RowBatch::nulls(&self.left_attributes, rows.len()).beside(self.right_output.take(&rows)))
     }
 }
 
 fn lateral(
-    frame: &Frame,
+    runner: &Runner,
     kind: JoinKind,
     left: &Relation,
     right: &Relation,
     conjuncts: &[Scalar],
     columns: Vec<ColumnId>,
-) -> Result<Batches> {
-    let outer = frame.open(left, Demand::all_rows(&[&columns, right.free()].concat()))?;
-    let lateral =
-        Arc::new(Lateral { frame: frame.clone(), kind, right: right.clone(), conjuncts: conjuncts.to_vec(), columns });
+) -> Result<RowBatches> {
+    let outer = runner.open(left, Demand::all_rows(&[&columns, right.free()].concat()))?;
+    let lateral = Arc::new(Lateral {
+        runner: runner.clone(),
+        kind,
+        right: right.clone(),
+        conjuncts: conjuncts.to_vec(),
+        columns,
+    });
     Ok(expand(outer, move |batch| {
         let lateral = lateral.clone();
         Ok(Box::new((0..batch.rows).flat_map(move |row| or_error(lateral.join(&batch, row)))))
@@ -198,7 +203,7 @@ fn lateral(
 }
 
 struct Lateral {
-    frame: Frame,
+    runner: Runner,
     kind: JoinKind,
     right: Relation,
     conjuncts: Vec<Scalar>,
@@ -207,16 +212,16 @@ struct Lateral {
 
 impl Lateral {
     /// The joined rows for one row of the left side.
-    fn join(&self, left: &Batch, row: usize) -> Result<Batches> {
+    fn join(&self, left: &RowBatch, row: usize) -> Result<RowBatches> {
         let demand = Demand::all_rows(&self.columns);
-        let inner = self.frame.inside(self.right.free(), Row::Batch(left, row))?.open(&self.right, demand)?;
+        let inner = self.runner.inside(self.right.free(), Row::Batch(left, row))?.open(&self.right, demand)?;
         let repeated = left.clone();
         let pairs =
             inner.map(move |right| right.map(|right| repeated.take(&vec![row as u32; right.rows]).beside(right)));
-        let mut pairs = streaming::filter(&self.frame, Box::new(pairs), &self.conjuncts, usize::MAX).peekable();
+        let mut pairs = streaming::filter(&self.runner, Box::new(pairs), &self.conjuncts, usize::MAX).peekable();
         if self.kind == JoinKind::Inner || pairs.peek().is_some() {
             return Ok(Box::new(pairs));
         }
-        Ok(Box::new(std::iter::once(Ok(left.slice(row, 1).beside(Batch::nulls(&demand.of(&self.right), 1))))))
+        Ok(Box::new(std::iter::once(Ok(left.slice(row, 1).beside(RowBatch::nulls(&demand.of(&self.right), 1))))))
     }
 }

@@ -22,44 +22,45 @@ use std::sync::Arc;
 
 use pgaq_values::{Result, Value};
 
-use crate::columnar::Batch;
-use crate::context::Context;
-use crate::context::memory::Reservation;
-use crate::tree::relation::{Attribute, Branch, Node, Relation};
+use crate::columnar::RowBatch;
+use crate::context::QueryContext;
+use crate::context::memory::MemoryReservation;
+use crate::tree::relation::{Branch, Node, Relation, RelationAttribute};
 use crate::tree::scalar::{ColumnId, Scalar};
 pub(crate) use evaluate::Row;
 pub(crate) use narrowing::Narrowing;
-pub(crate) use output::Output;
+pub(crate) use output::ResultRows;
 
 /// Whoever reads these stops at the first error. An operation gives the rows before the one that fails, so a LIMIT
 /// that is met before it succeeds.
-type Batches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
+type RowBatches = Box<dyn Iterator<Item = Result<RowBatch>> + Send>;
 
-/// A run, with the values of the outer queries' columns. Cloning it is cheap.
+/// Opens relations and evaluates scalars within one run, given the values of the outer queries' columns. Cloning it is
+/// cheap.
 #[derive(Clone)]
-pub(crate) struct Frame {
-    pub(crate) cx: Arc<Context>,
+pub(crate) struct Runner {
+    pub(crate) cx: Arc<QueryContext>,
     outer: Arc<[(ColumnId, Value)]>,
 }
 
-/// The frame of a whole run.
-pub(crate) struct Run(Frame);
+/// The outermost runner. Dropping it ends the run.
+pub(crate) struct QueryRun(Runner);
 
-impl Deref for Run {
-    type Target = Frame;
+impl Deref for QueryRun {
+    type Target = Runner;
 
-    fn deref(&self) -> &Frame {
+    fn deref(&self) -> &Runner {
         &self.0
     }
 }
 
-impl Run {
-    pub(crate) fn new(cx: Context) -> Run {
-        Run(Frame { cx: Arc::new(cx), outer: Arc::default() })
+impl QueryRun {
+    pub(crate) fn new(cx: QueryContext) -> QueryRun {
+        QueryRun(Runner { cx: Arc::new(cx), outer: Arc::default() })
     }
 }
 
-impl Drop for Run {
+impl Drop for QueryRun {
     fn drop(&mut self) {
         self.0.cx.release();
     }
@@ -78,7 +79,7 @@ impl<'a> Demand<'a> {
         Demand { columns, rows: usize::MAX }
     }
 
-    fn of(&self, relation: &Relation) -> Vec<Attribute> {
+    fn of(&self, relation: &Relation) -> Vec<RelationAttribute> {
         relation.attributes().iter().filter(|attribute| self.columns.contains(&attribute.id)).copied().collect()
     }
 }
@@ -93,29 +94,29 @@ fn reading<'s>(columns: &[ColumnId], scalars: impl IntoIterator<Item = &'s Scala
 }
 
 /// Puts off an operation that reads all of its input until its first row is wanted.
-fn lazily(start: impl FnOnce() -> Result<Batches> + Send + 'static) -> Batches {
+fn lazily(start: impl FnOnce() -> Result<RowBatches> + Send + 'static) -> RowBatches {
     Box::new(std::iter::once_with(start).flat_map(or_error))
 }
 
-fn or_error(batches: Result<Batches>) -> Batches {
+fn or_error(batches: Result<RowBatches>) -> RowBatches {
     batches.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
 }
 
 /// Replaces each batch with any number.
-fn expand(input: Batches, mut each: impl FnMut(Batch) -> Result<Batches> + Send + 'static) -> Batches {
+fn expand(input: RowBatches, mut each: impl FnMut(RowBatch) -> Result<RowBatches> + Send + 'static) -> RowBatches {
     Box::new(input.flat_map(move |batch| or_error(batch.and_then(&mut each))))
 }
 
-impl Frame {
-    fn with_outer(&self, outer: Vec<(ColumnId, Value)>) -> Frame {
-        Frame { cx: self.cx.clone(), outer: outer.into() }
+impl Runner {
+    fn with_outer(&self, outer: Vec<(ColumnId, Value)>) -> Runner {
+        Runner { cx: self.cx.clone(), outer: outer.into() }
     }
 
-    fn reserve(&self) -> Reservation {
+    fn reserve(&self) -> MemoryReservation {
         self.cx.reserve()
     }
 
-    fn open(&self, relation: &Relation, demand: Demand) -> Result<Batches> {
+    fn open(&self, relation: &Relation, demand: Demand) -> Result<RowBatches> {
         self.cx.check_interrupt()?;
         let columns = reading(demand.columns, relation.node().scalars());
         let whole = Demand::all_rows(&columns);
@@ -167,7 +168,7 @@ impl Frame {
     }
 
     /// Opens a branch with its outputs under the ids of `attributes`, position by position.
-    fn open_as(&self, branch: &Branch, attributes: &[Attribute], rows: usize) -> Result<Batches> {
+    fn open_as(&self, branch: &Branch, attributes: &[RelationAttribute], rows: usize) -> Result<RowBatches> {
         let ids: Vec<_> = branch.outputs.iter().map(|output| output.id).collect();
         let batches = self.open(&branch.relation, Demand { columns: &ids, rows })?;
         let (outputs, attributes) = (branch.outputs.clone(), attributes.to_vec());

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use pgaq_storage::{Bounds, Engine, MessageId, MessageState, Name, QueueTable, ScanRequest};
 use pgaq_values::{Result, Value};
 
-use super::{Frame, Row};
-use crate::schema::messages::{Field, STATES, state_name};
+use super::{Row, Runner};
+use crate::schema::messages::{MessageField, STATES, state_name};
 use crate::tree::scalar::{Comparison, Op, Scalar, Test};
 
 /// What holds of every message that passes some conditions. The conditions still decide.
@@ -24,18 +24,18 @@ pub(crate) struct Narrowing {
 impl Narrowing {
     /// `field` tells what a bare column shows, and `is_given` whether a value can be computed now for all messages.
     pub(crate) fn of(
-        frame: &Frame,
+        runner: &Runner,
         conjuncts: &[Scalar],
-        field: impl Fn(&Scalar) -> Option<Field>,
+        field: impl Fn(&Scalar) -> Option<MessageField>,
         is_given: impl Fn(&Scalar) -> bool,
     ) -> Result<Narrowing> {
-        use Field::{Consumer, Correlation, Death, Id, OriginalQueue, Queue, State, StateName};
+        use MessageField::{Consumer, Correlation, Death, Id, OriginalQueue, Queue, State, StateName};
         let is_key = |side: &Scalar| {
             matches!(field(side), Some(Queue | Id | Correlation | Consumer | State | StateName | OriginalQueue | Death))
         };
         let mut narrowing = Narrowing::default();
         for conjunct in conjuncts {
-            let allowed = allowed(frame, conjunct, is_key, &is_given)?;
+            let allowed = allowed(runner, conjunct, is_key, &is_given)?;
             match allowed.and_then(|(column, values)| Some((field(&column)?, values))) {
                 Some((_, values)) if values.is_empty() => return Ok(Narrowing { is_empty: true, ..narrowing }),
                 Some((field, values)) => narrowing.hold(field, &values),
@@ -45,16 +45,16 @@ impl Narrowing {
         Ok(narrowing)
     }
 
-    fn hold(&mut self, field: Field, values: &[Value]) {
+    fn hold(&mut self, field: MessageField, values: &[Value]) {
         let states = || STATES.into_iter().filter(|&state| values.iter().any(|value| shows(value, state)));
         let names = || values.iter().filter_map(|value| Name::parse(value.as_str()?));
         match (field, values) {
-            (Field::Id, _) => self.ids = Some(values.iter().filter_map(id).collect()),
-            (Field::Queue, _) => self.queues = Some(names().collect()),
-            (Field::Correlation, [Value::Text(correlation)]) => self.correlation = Some(correlation.clone()),
-            (Field::Consumer, [_]) => self.consumer = names().next(),
-            (Field::OriginalQueue | Field::Death, _) => self.only_dead = true,
-            (Field::State | Field::StateName, _) => {
+            (MessageField::Id, _) => self.ids = Some(values.iter().filter_map(id).collect()),
+            (MessageField::Queue, _) => self.queues = Some(names().collect()),
+            (MessageField::Correlation, [Value::Text(correlation)]) => self.correlation = Some(correlation.clone()),
+            (MessageField::Consumer, [_]) => self.consumer = names().next(),
+            (MessageField::OriginalQueue | MessageField::Death, _) => self.only_dead = true,
+            (MessageField::State | MessageField::StateName, _) => {
                 self.only_dead |= states().all(|state| state == MessageState::Expired);
                 self.only_idle |=
                     states().all(|state| matches!(state, MessageState::Waiting | MessageState::Processed));
@@ -86,18 +86,18 @@ impl Narrowing {
 
 /// The key that a condition holds to a list of values, as `=`, `IN` and `= ANY` do, and those that are not NULL.
 pub(super) fn allowed(
-    frame: &Frame,
+    runner: &Runner,
     conjunct: &Scalar,
     is_key: impl Fn(&Scalar) -> bool + Copy,
     is_given: impl Fn(&Scalar) -> bool,
 ) -> Result<Option<(Scalar, Vec<Value>)>> {
     let is_given = |side: &Scalar| is_given(side) && !side.is_volatile();
     let (column, mut values) = match (conjunct.equates(is_key, is_given), conjunct.op(), conjunct.arguments()) {
-        (Some((column, given)), ..) => (column, vec![frame.evaluate(&given, Row::None)?]),
+        (Some((column, given)), ..) => (column, vec![runner.evaluate(&given, Row::None)?]),
         (None, Op::Quantified { test: Test::Compare(Comparison::Equal), all: false }, [column, list])
             if is_key(column) && is_given(list) && !matches!(list.op(), Op::Subquery(_)) =>
         {
-            let listed = if let Value::Array(listed) = frame.evaluate(list, Row::None)? { listed } else { Vec::new() };
+            let listed = if let Value::Array(listed) = runner.evaluate(list, Row::None)? { listed } else { Vec::new() };
             (column.clone(), listed)
         }
         _ => return Ok(None),

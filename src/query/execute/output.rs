@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use pgaq_values::{Error, Result, Rows, footprint};
 
-use super::{Batches, Demand, Row, Run, lazily, reading};
-use crate::columnar::Batch;
+use super::{Demand, QueryRun, Row, RowBatches, lazily, reading};
+use crate::columnar::RowBatch;
 use crate::tree::relation::Relation;
 use crate::tree::scalar::{Scalar, Traits};
 
@@ -13,22 +13,22 @@ use crate::tree::scalar::{Scalar, Traits};
 const STEP_BYTES: usize = 256 << 10;
 const STEP_TIME: Duration = Duration::from_millis(20);
 
-pub(crate) struct Output {
-    frame: Run,
+pub(crate) struct ResultRows {
+    runner: QueryRun,
     scalars: Vec<Scalar>,
     /// None at the end.
-    batches: Option<Batches>,
-    current: Batch,
+    batches: Option<RowBatches>,
+    current: RowBatch,
     position: usize,
     /// It follows the rows that came before it.
     failure: Option<Error>,
 }
 
-impl Output {
-    pub(crate) fn new(relation: Relation, scalars: Vec<Scalar>, frame: Run) -> Output {
-        let (source, columns) = ((*frame).clone(), reading(&[], &scalars));
+impl ResultRows {
+    pub(crate) fn new(relation: Relation, scalars: Vec<Scalar>, runner: QueryRun) -> ResultRows {
+        let (source, columns) = ((*runner).clone(), reading(&[], &scalars));
         let batches = lazily(move || source.open(&relation, Demand::all_rows(&columns)));
-        Output { frame, scalars, batches: Some(batches), current: Batch::default(), position: 0, failure: None }
+        ResultRows { runner, scalars, batches: Some(batches), current: RowBatch::default(), position: 0, failure: None }
     }
 
     /// Empty only at the end.
@@ -38,11 +38,11 @@ impl Output {
             self.failure = self.fill(&mut rows).err();
         }
         // A statement that was cancelled sends nothing more.
-        self.frame.cx.check_interrupt()?;
+        self.runner.cx.check_interrupt()?;
         self.failure.take_if(|_| rows.is_empty()).map_or(Ok(rows), Err)
     }
 
-    pub(crate) fn unfinished(self) -> Option<Output> {
+    pub(crate) fn unfinished(self) -> Option<ResultRows> {
         self.batches.is_some().then_some(self)
     }
 
@@ -53,9 +53,9 @@ impl Output {
         while bytes < if acts { 1 } else { STEP_BYTES }
             && let Some(batches) = &mut self.batches
         {
-            self.frame.cx.check_interrupt()?;
+            self.runner.cx.check_interrupt()?;
             if self.position < self.current.rows {
-                self.frame.evaluate_into(&self.scalars, Row::Batch(&self.current, self.position), &mut row)?;
+                self.runner.evaluate_into(&self.scalars, Row::Batch(&self.current, self.position), &mut row)?;
                 bytes += 1 + footprint(&row);
                 self.position += 1;
                 rows.push(row.drain(..));
@@ -71,7 +71,7 @@ impl Output {
     }
 }
 
-impl Run {
+impl QueryRun {
     /// A row of these scalars for each row of `input`, all at once.
     pub(crate) fn map_rows(&self, scalars: &[Scalar], input: &Rows) -> Result<Rows> {
         let (mut output, mut bytes, mut memory) = (Rows::with_capacity(scalars.len(), input.len()), 0, None);

@@ -2,11 +2,12 @@
 
 use pgaq_values::{Result, Value};
 
-use super::{Batches, Frame, Row};
+use super::{Row, RowBatches, Runner};
 use crate::columnar::{
-    BATCH_BYTES, BATCH_ROWS, Batch, FIRST_BATCH_ROWS, HeldRows, Packed, RowCollector, SharedVector, Vector, is_own_key,
+    BATCH_BYTES, BATCH_ROWS, FIRST_BATCH_ROWS, HeldRows, Packed, RowBatch, RowCollector, SharedVector, Vector,
+    is_own_key,
 };
-use crate::tree::relation::Attribute;
+use crate::tree::relation::RelationAttribute;
 use crate::tree::scalar::Scalar;
 
 /// A batch this small costs less than to count it.
@@ -34,16 +35,16 @@ pub(super) fn listed_rows(rows: impl Iterator<Item = Vec<Value>> + Send + 'stati
     })
 }
 
-impl Frame {
+impl Runner {
     /// Counts a source's latest batch as query memory, since its readers keep that one while a cursor is paused.
-    pub(super) fn charged(&self, mut batches: impl Iterator<Item = Result<Batch>> + Send + 'static) -> Batches {
-        let (frame, mut memory) = (self.clone(), None);
+    pub(super) fn charged(&self, mut batches: impl Iterator<Item = Result<RowBatch>> + Send + 'static) -> RowBatches {
+        let (runner, mut memory) = (self.clone(), None);
         Box::new(std::iter::from_fn(move || {
             drop(memory.take());
             Some(batches.next()?.and_then(|batch| {
                 let bytes = batch.bytes();
                 if bytes > UNCOUNTED_BYTES {
-                    memory.insert(frame.reserve()).grow(bytes)?;
+                    memory.insert(runner.reserve()).grow(bytes)?;
                 }
                 Ok(batch)
             }))
@@ -51,7 +52,12 @@ impl Frame {
     }
 
     /// Makes batches of rows, computing only as many as each holds. `expected` is how many will probably come, or 0.
-    pub(super) fn pack(&self, attributes: Vec<Attribute>, mut expected: usize, mut make: impl RowMaker) -> Batches {
+    pub(super) fn pack(
+        &self,
+        attributes: Vec<RelationAttribute>,
+        mut expected: usize,
+        mut make: impl RowMaker,
+    ) -> RowBatches {
         let (cx, mut size) = (self.cx.clone(), expected.clamp(FIRST_BATCH_ROWS, BATCH_ROWS));
         let (mut ended, mut failure) = (false, None);
         let mut next = move || {
@@ -78,13 +84,13 @@ impl Frame {
                 return failure.take().map_or(Ok(None), Err);
             }
             (size, expected) = ((size * 4).min(BATCH_ROWS), expected.saturating_sub(rows));
-            Ok(Some(Batch::new(&attributes, vectors.into_iter().map(Vector::finish), rows)))
+            Ok(Some(RowBatch::new(&attributes, vectors.into_iter().map(Vector::finish), rows)))
         };
         self.charged(std::iter::from_fn(move || next().transpose()))
     }
 
     /// A batch with more columns, whose values come row by row. It ends early if `make` does.
-    pub(super) fn beside(&self, batch: Batch, added: Vec<Attribute>, make: impl RowMaker) -> Batches {
+    pub(super) fn beside(&self, batch: RowBatch, added: Vec<RelationAttribute>, make: impl RowMaker) -> RowBatches {
         let mut done = 0;
         Box::new(self.pack(added, batch.rows, make).map(move |piece| {
             let piece = piece?;
@@ -94,12 +100,12 @@ impl Frame {
     }
 
     /// For each scalar, its key in each row of the batch.
-    pub(super) fn keys(&self, scalars: &[Scalar], batch: &Batch) -> Result<Vec<SharedVector>> {
+    pub(super) fn keys(&self, scalars: &[Scalar], batch: &RowBatch) -> Result<Vec<SharedVector>> {
         self.cx.check_interrupt()?;
         scalars.iter().map(|scalar| self.key(scalar, batch)).collect()
     }
 
-    fn key(&self, scalar: &Scalar, batch: &Batch) -> Result<SharedVector> {
+    fn key(&self, scalar: &Scalar, batch: &RowBatch) -> Result<SharedVector> {
         if let Some(column) = scalar.as_column().and_then(|id| batch.vector(id)).filter(|_| is_own_key(scalar.ty())) {
             return Ok(column.clone());
         }
@@ -116,7 +122,12 @@ impl Frame {
     }
 
     /// Reads all of an input, and holds these attributes and keys of its rows.
-    pub(super) fn hold(&self, input: Batches, attributes: &[Attribute], keys: &[Scalar]) -> Result<HeldRows> {
+    pub(super) fn hold(
+        &self,
+        input: RowBatches,
+        attributes: &[RelationAttribute],
+        keys: &[Scalar],
+    ) -> Result<HeldRows> {
         let mut collector = RowCollector::new(attributes, keys, self.reserve());
         for batch in input {
             let batch = batch?;

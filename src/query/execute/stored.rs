@@ -6,11 +6,11 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use pgaq_values::{Result, Value, footprint};
 
-use super::{Batches, Demand, Frame, Row};
-use crate::columnar::{Batch, KeyIndex, NO_ROW, Packed, Vector, batch_sizes};
+use super::{Demand, Row, RowBatches, Runner};
+use crate::columnar::{KeyIndex, NO_ROW, Packed, RowBatch, Vector, batch_sizes};
 use crate::order;
-use crate::schema::messages::Field;
-use crate::tree::relation::{Attribute, Branch, Relation};
+use crate::schema::messages::MessageField;
+use crate::tree::relation::{Branch, Relation, RelationAttribute};
 use crate::tree::scalar::Scalar;
 
 /// A correlated subquery's results are remembered up to about this size.
@@ -24,7 +24,7 @@ const DIRECT_LOOKUPS: usize = 1000;
 /// What an entry of a hash table takes beyond its key's bytes.
 const ENTRY_BYTES: usize = 64;
 
-struct Members {
+struct ListMembers {
     keys: HashSet<Vec<u8>>,
     has_null: bool,
     /// Whether some row has a NULL field, so that a miss may be unknown rather than false.
@@ -36,12 +36,12 @@ fn has_null_field(value: &Value) -> bool {
 }
 
 #[derive(Default)]
-struct Results {
+struct SubqueryResults {
     values: HashMap<Vec<u8>, Value>,
     bytes: usize,
 }
 
-impl Frame {
+impl Runner {
     pub(super) fn constant(&self, place: usize, compute: impl FnOnce() -> Result<Value>) -> Result<&Value> {
         let cell = &self.cx.constants[place];
         if let Some(value) = cell.get() {
@@ -60,7 +60,7 @@ impl Frame {
         let caches = self.cx.caches();
         let members = caches.entry(list.identity(), || {
             caches.memory.grow(footprint(items) + items.len() * ENTRY_BYTES)?;
-            Ok(Members {
+            Ok(ListMembers {
                 keys: items.iter().map(|item| order::key([item])).collect(),
                 has_null: items.iter().any(Value::is_null),
                 has_null_field: items.iter().any(has_null_field),
@@ -82,7 +82,7 @@ impl Frame {
         run: impl FnOnce() -> Result<Value>,
     ) -> Result<Value> {
         let caches = self.cx.caches();
-        let results = caches.entry(subquery.identity(), || Ok(Mutex::<Results>::default()))?;
+        let results = caches.entry(subquery.identity(), || Ok(Mutex::<SubqueryResults>::default()))?;
         if let Some(value) = results.lock().values.get(&outer) {
             return Ok(value.clone());
         }
@@ -99,29 +99,29 @@ impl Frame {
 }
 
 /// Whether to ask the engine for this key. An index pays off only after many, and would have to hold every payload.
-pub(super) fn goes_direct(frame: &Frame, direct: &Relation, demand: Demand) -> Result<bool> {
-    let asked = frame.cx.caches().entry(direct.identity(), || Ok(AtomicUsize::new(0)))?;
-    let is_payload = |attribute: Attribute| direct.field(&attribute.into()) == Some(Field::Payload);
+pub(super) fn goes_direct(runner: &Runner, direct: &Relation, demand: Demand) -> Result<bool> {
+    let asked = runner.cx.caches().entry(direct.identity(), || Ok(AtomicUsize::new(0)))?;
+    let is_payload = |attribute: RelationAttribute| direct.field(&attribute.into()) == Some(MessageField::Payload);
     Ok(asked.fetch_add(1, Ordering::Relaxed) < DIRECT_LOOKUPS || demand.of(direct).into_iter().any(is_payload))
 }
 
 pub(super) fn lookup(
-    frame: &Frame,
+    runner: &Runner,
     relation: &Relation,
     input: &Relation,
     keys: &[(Scalar, Scalar)],
     demand: Demand,
-) -> Result<Batches> {
-    let index = frame.cx.caches().entry(relation.identity(), || {
+) -> Result<RowBatches> {
+    let index = runner.cx.caches().entry(relation.identity(), || {
         let inner: Vec<_> = keys.iter().map(|(inner, _)| inner.clone()).collect();
-        KeyIndex::new(frame.hold(frame.open(input, demand)?, &demand.of(input), &inner)?, &frame.cx)
+        KeyIndex::new(runner.hold(runner.open(input, demand)?, &demand.of(input), &inner)?, &runner.cx)
     })?;
     if keys.is_empty() || index.held.batch.rows == 0 {
         return Ok(Box::new(index.held.batch.clone().split().map(Ok)));
     }
     let wanted_key = |(inner, outer): &(Scalar, Scalar)| {
         let mut key = Vector::default();
-        key.push(Packed::key(&frame.evaluate(outer, Row::None)?, inner.ty(), &mut Vec::new())?);
+        key.push(Packed::key(&runner.evaluate(outer, Row::None)?, inner.ty(), &mut Vec::new())?);
         Ok(key.finish())
     };
     let mut next = index.first(&keys.iter().map(wanted_key).collect::<Result<Vec<_>>>()?, 0);
@@ -136,28 +136,31 @@ pub(super) fn lookup(
 }
 
 /// A WITH query, computed as far as its furthest reader has got.
-struct Progress {
-    done: Vec<Batch>,
-    rest: std::iter::Fuse<Batches>,
+struct WithProgress {
+    done: Vec<RowBatch>,
+    rest: std::iter::Fuse<RowBatches>,
 }
 
-pub(super) fn shared(frame: &Frame, branch: &Branch, attributes: &[Attribute]) -> Batches {
-    let (frame, branch, attributes) = (frame.clone(), branch.clone(), attributes.to_vec());
+pub(super) fn shared(runner: &Runner, branch: &Branch, attributes: &[RelationAttribute]) -> RowBatches {
+    let (runner, branch, attributes) = (runner.clone(), branch.clone(), attributes.to_vec());
     if !branch.relation.free().is_empty() {
-        return super::or_error(frame.open_as(&branch, &attributes, usize::MAX));
+        return super::or_error(runner.open_as(&branch, &attributes, usize::MAX));
     }
     let next = move |position: usize| {
         let start = || {
-            Ok(Mutex::new(Progress { done: Vec::new(), rest: frame.open_as(&branch, &attributes, usize::MAX)?.fuse() }))
+            Ok(Mutex::new(WithProgress {
+                done: Vec::new(),
+                rest: runner.open_as(&branch, &attributes, usize::MAX)?.fuse(),
+            }))
         };
         // One past the relation's address, since a relation that is a lookup has a cache of its own.
-        let progress = frame.cx.caches().entry(branch.relation.identity() + 1, start)?;
+        let progress = runner.cx.caches().entry(branch.relation.identity() + 1, start)?;
         let mut progress = progress.lock();
         if position == progress.done.len() {
             let Some(batch) = progress.rest.next().transpose()? else { return Ok(None) };
-            progress.done.push(batch.kept(&frame.cx.caches().memory)?);
+            progress.done.push(batch.kept(&runner.cx.caches().memory)?);
         }
-        frame.cx.check_interrupt()?;
+        runner.cx.check_interrupt()?;
         Ok(Some(progress.done[position].clone().renamed(&attributes)))
     };
     Box::new((0..).map_while(move |position| next(position).transpose()))

@@ -3,12 +3,12 @@
 use pgaq_values::{Error, Kind, Result};
 
 use super::packing::each_row;
-use super::{Batches, Demand, Frame, Row, expand, reading};
+use super::{Demand, Row, RowBatches, Runner, expand, reading};
 use crate::order;
 use crate::tree::relation::Relation;
 use crate::tree::scalar::Scalar;
 
-impl Frame {
+impl Runner {
     /// Like `holds`, for a row of a long run.
     #[inline]
     pub(super) fn passes(&self, conjuncts: &[Scalar], row: Row) -> Result<bool> {
@@ -41,12 +41,12 @@ pub(super) fn sift<T: Copy>(
     kept
 }
 
-pub(super) fn filter(frame: &Frame, mut input: Batches, conjuncts: &[Scalar], mut wanted: usize) -> Batches {
-    let (frame, conjuncts, mut pending) = (frame.clone(), conjuncts.to_vec(), None);
+pub(super) fn filter(runner: &Runner, mut input: RowBatches, conjuncts: &[Scalar], mut wanted: usize) -> RowBatches {
+    let (runner, conjuncts, mut pending) = (runner.clone(), conjuncts.to_vec(), None);
     let mut next = move || {
         while wanted > 0 && pending.is_none() {
             let Some(batch) = input.next().transpose()? else { break };
-            let passes = |row| frame.passes(&conjuncts, Row::Batch(&batch, row as usize));
+            let passes = |row| runner.passes(&conjuncts, Row::Batch(&batch, row as usize));
             let kept = sift(0..batch.rows as u32, wanted, passes, &mut pending);
             wanted -= kept.len();
             if !kept.is_empty() {
@@ -59,51 +59,51 @@ pub(super) fn filter(frame: &Frame, mut input: Batches, conjuncts: &[Scalar], mu
 }
 
 pub(super) fn extend(
-    frame: &Frame,
+    runner: &Runner,
     relation: &Relation,
     input: &Relation,
     scalars: &[Scalar],
     demand: Demand,
-) -> Result<Batches> {
+) -> Result<RowBatches> {
     let added = relation.attributes()[input.attributes().len()..].iter().copied().zip(scalars.iter().cloned());
     let added = added.filter(|(attribute, scalar)| demand.columns.contains(&attribute.id) || scalar.is_volatile());
     let (attributes, scalars): (Vec<_>, Vec<_>) = added.unzip();
-    let batches = frame.open(input, Demand { columns: &reading(demand.columns, &scalars), ..demand })?;
+    let batches = runner.open(input, Demand { columns: &reading(demand.columns, &scalars), ..demand })?;
     if scalars.is_empty() {
         return Ok(batches);
     }
-    let (frame, mut wanted) = (frame.clone(), demand.rows);
+    let (runner, mut wanted) = (runner.clone(), demand.rows);
     Ok(expand(batches, move |batch| {
         let count = batch.rows.min(wanted);
         wanted -= count;
-        let (row_frame, source, scalars) = (frame.clone(), batch.clone(), scalars.clone());
-        let rows = each_row(0..count, move |at, row| row_frame.evaluate_into(&scalars, Row::Batch(&source, at), row));
-        Ok(frame.beside(batch, attributes.clone(), rows))
+        let (row_runner, source, scalars) = (runner.clone(), batch.clone(), scalars.clone());
+        let rows = each_row(0..count, move |at, row| row_runner.evaluate_into(&scalars, Row::Batch(&source, at), row));
+        Ok(runner.beside(batch, attributes.clone(), rows))
     }))
 }
 
 pub(super) fn limit(
-    frame: &Frame,
+    runner: &Runner,
     input: &Relation,
     offset: &Scalar,
     count: &Scalar,
     ties: &[Scalar],
     demand: Demand,
-) -> Result<Batches> {
+) -> Result<RowBatches> {
     let number = |scalar: &Scalar, kind: Kind, clause: &str| {
-        let number = frame.evaluate(scalar, Row::None)?.as_i64().map(usize::try_from).transpose();
+        let number = runner.evaluate(scalar, Row::None)?.as_i64().map(usize::try_from).transpose();
         number.map_err(|_| Error::new(kind, format!("{clause} must not be negative")))
     };
     let mut skip = number(offset, Kind::InvalidRowCountInResultOffsetClause, "OFFSET")?.unwrap_or(0);
     let mut wanted = number(count, Kind::InvalidRowCountInLimitClause, "LIMIT")?.unwrap_or(usize::MAX).min(demand.rows);
     let rows = if ties.is_empty() { skip.saturating_add(wanted) } else { usize::MAX };
-    let (mut input, frame, ties) = (frame.open(input, Demand { rows, ..demand })?, frame.clone(), ties.to_vec());
+    let (mut input, runner, ties) = (runner.open(input, Demand { rows, ..demand })?, runner.clone(), ties.to_vec());
     // The key of the last row within the count, while rows that tie with it may still follow.
     let mut last = None;
     let mut next = move || {
         while wanted > 0 || last.is_some() {
             let Some(batch) = input.next().transpose()? else { break };
-            let key = |row| frame.evaluate_all(&ties, Row::Batch(&batch, row)).map(|values| order::key(&values));
+            let key = |row| runner.evaluate_all(&ties, Row::Batch(&batch, row)).map(|values| order::key(&values));
             let start = skip.min(batch.rows);
             let mut end = start + wanted.min(batch.rows - start);
             (skip, wanted) = (skip - start, wanted - (end - start));

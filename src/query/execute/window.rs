@@ -5,27 +5,27 @@ use std::ops::Range;
 use pgaq_values::{Error, Kind, Result, Type, Value, cast};
 
 use super::aggregate::fold;
-use super::{Batches, Frame, Row, lazily};
-use crate::columnar::{Batch, HeldRows, Packed, SharedVector, Vector};
+use super::{Row, RowBatches, Runner, lazily};
+use crate::columnar::{HeldRows, Packed, RowBatch, SharedVector, Vector};
 use crate::functions::Accumulator;
 use crate::order;
-use crate::tree::function::{Body, Ranking};
-use crate::tree::relation::{Attribute, Bound, Call, Window};
+use crate::tree::function::{FunctionBody, Ranking};
+use crate::tree::relation::{Bound, Call, RelationAttribute, Window};
 use crate::tree::scalar::Scalar;
 
 /// Gives the `carried` attributes of the input, and the `added` ones that the calls make.
 pub(super) fn open(
-    frame: &Frame,
-    input: Batches,
-    carried: Vec<Attribute>,
+    runner: &Runner,
+    input: RowBatches,
+    carried: Vec<RelationAttribute>,
     window: &Window,
     calls: &[Call],
-    added: &[Attribute],
-) -> Batches {
-    let (frame, window, calls, added) = (frame.clone(), window.clone(), calls.to_vec(), added.to_vec());
+    added: &[RelationAttribute],
+) -> RowBatches {
+    let (runner, window, calls, added) = (runner.clone(), window.clone(), calls.to_vec(), added.to_vec());
     lazily(move || {
-        let held = frame.hold(input, &carried, &[])?;
-        let results = Batch::new(&added, compute(&frame, &held, &window, &calls, &added)?, held.batch.rows);
+        let held = runner.hold(input, &carried, &[])?;
+        let results = RowBatch::new(&added, compute(&runner, &held, &window, &calls, &added)?, held.batch.rows);
         let HeldRows { batch, memory, .. } = held;
         Ok(Box::new(batch.beside(results).split().map(move |batch| {
             let _counted_until_the_end = &memory;
@@ -36,11 +36,11 @@ pub(super) fn open(
 
 /// For each call, its value in each row.
 fn compute(
-    frame: &Frame,
+    runner: &Runner,
     held: &HeldRows,
     window: &Window,
     calls: &[Call],
-    added: &[Attribute],
+    added: &[RelationAttribute],
 ) -> Result<Vec<SharedVector>> {
     let HeldRows { batch, memory, .. } = held;
     // The starts of the partitions and of one partition's peers number about as many as the rows at most, and a list
@@ -50,15 +50,15 @@ fn compute(
     let order: Vec<_> = window.order.iter().map(|key| key.value.clone()).collect();
     let mut results: Vec<_> = calls.iter().map(|_| Vector::default()).collect();
     let mut scratch = Vec::new();
-    for &[first, end] in starts(frame, batch, 0..batch.rows, &window.partition)?.array_windows() {
-        let peers = starts(frame, batch, first..end, &order)?;
-        let partition = Partition { frame, window, batch, rows: first..end, peers };
+    for &[first, end] in starts(runner, batch, 0..batch.rows, &window.partition)?.array_windows() {
+        let peers = starts(runner, batch, first..end, &order)?;
+        let partition = Partition { runner, window, batch, rows: first..end, peers };
         for ((call, attribute), results) in calls.iter().zip(added).zip(&mut results) {
-            let mut running = Running::default();
+            let mut running = FrameAggregate::default();
             for row in 0..end - first {
-                frame.cx.check_interrupt()?;
+                runner.cx.check_interrupt()?;
                 let value = match call.function.body {
-                    Body::Window(ranking) => partition.rank(ranking, &call.arguments, row)?,
+                    FunctionBody::Window(ranking) => partition.rank(ranking, &call.arguments, row)?,
                     _ => partition.aggregate(call, attribute.ty, row, &mut running)?,
                 };
                 results.keep(Packed::new(&value, attribute.ty, &mut scratch)?, memory)?;
@@ -70,13 +70,13 @@ fn compute(
 }
 
 /// Where each stretch of rows with equal keys starts, counting from the first of `rows`, and then the number of rows.
-fn starts(frame: &Frame, batch: &Batch, rows: Range<usize>, keys: &[Scalar]) -> Result<Vec<usize>> {
+fn starts(runner: &Runner, batch: &RowBatch, rows: Range<usize>, keys: &[Scalar]) -> Result<Vec<usize>> {
     let (mut starts, mut key, mut last_key) = (Vec::new(), Vec::new(), Vec::new());
     for (position, row) in rows.clone().enumerate() {
-        frame.cx.check_interrupt()?;
+        runner.cx.check_interrupt()?;
         key.clear();
         for scalar in keys {
-            order::write(&frame.evaluate(scalar, Row::Batch(batch, row))?, &mut key);
+            order::write(&runner.evaluate(scalar, Row::Batch(batch, row))?, &mut key);
         }
         if position == 0 || key != last_key {
             starts.push(position);
@@ -89,9 +89,9 @@ fn starts(frame: &Frame, batch: &Batch, rows: Range<usize>, keys: &[Scalar]) -> 
 
 /// Its methods count rows from its first.
 struct Partition<'a> {
-    frame: &'a Frame,
+    runner: &'a Runner,
     window: &'a Window,
-    batch: &'a Batch,
+    batch: &'a RowBatch,
     rows: Range<usize>,
     /// The [`starts`] of the groups of peers.
     peers: Vec<usize>,
@@ -99,7 +99,7 @@ struct Partition<'a> {
 
 /// The aggregate of the last frame. The next is computed afresh only if it has lost rows that cannot be taken back.
 #[derive(Default)]
-struct Running {
+struct FrameAggregate {
     rows: Range<usize>,
     accumulator: Accumulator,
     result: Option<Value>,
@@ -123,7 +123,7 @@ impl Partition<'_> {
     fn edge(&self, bound: &Bound, row: usize, end: bool) -> Result<usize> {
         let shift = |from: usize, offset: &Scalar, preceding: bool, most: usize| {
             let offset =
-                self.frame.evaluate(offset, Row::None)?.as_i64().and_then(|offset| usize::try_from(offset).ok());
+                self.runner.evaluate(offset, Row::None)?.as_i64().and_then(|offset| usize::try_from(offset).ok());
             let invalid = || Error::new(Kind::InvalidParameterValue, "a frame's offset must not be null or negative");
             let (from, offset) = (from + usize::from(end), offset.ok_or_else(invalid)?);
             Ok(if preceding { from.saturating_sub(offset) } else { from.saturating_add(offset).min(most) })
@@ -134,7 +134,7 @@ impl Partition<'_> {
             Bound::Groups { offset, preceding } => {
                 shift(self.group(row), offset, *preceding, self.peers.len() - 1).map(|group| self.peers[group])
             }
-            Bound::Value(limit) => match self.frame.evaluate(limit, self.row(row))? {
+            Bound::Value(limit) => match self.runner.evaluate(limit, self.row(row))? {
                 Value::Null => Ok(self.peers[self.group(row) + usize::from(end)]),
                 limit => self.search(&limit, end),
             },
@@ -147,41 +147,41 @@ impl Partition<'_> {
         while !range.is_empty() {
             let middle = range.start.midpoint(range.end);
             let value =
-                cast(self.frame.evaluate(&key.value, self.row(middle))?, limit.ty(), self.frame.cx.formatting())?;
+                cast(self.runner.evaluate(&key.value, self.row(middle))?, limit.ty(), self.runner.cx.formatting())?;
             let ordering = key.arrange(&value, limit);
             if ordering.is_lt() || end && ordering.is_eq() { range.start = middle + 1 } else { range.end = middle }
         }
         Ok(range.start)
     }
 
-    fn aggregate(&self, call: &Call, ty: Type, row: usize, running: &mut Running) -> Result<Value> {
+    fn aggregate(&self, call: &Call, ty: Type, row: usize, running: &mut FrameAggregate) -> Result<Value> {
         let (rows, fold, mut input) = (self.frame_of(row)?, fold(call)?, Vec::new());
         while running.rows.start < rows.start.min(running.rows.end) {
-            let counted = self.frame.aggregate_input(call, self.row(running.rows.start), &mut input)?;
+            let counted = self.runner.aggregate_input(call, self.row(running.rows.start), &mut input)?;
             if counted && !running.accumulator.remove(fold, &input) {
                 break;
             }
             (running.rows.start, running.result) = (running.rows.start + 1, None);
         }
         if rows.start != running.rows.start || rows.end < running.rows.end {
-            *running = Running { rows: rows.start..rows.start, ..Running::default() };
+            *running = FrameAggregate { rows: rows.start..rows.start, ..FrameAggregate::default() };
         }
         for row in running.rows.end..rows.end {
-            if self.frame.aggregate_input(call, self.row(row), &mut input)? {
+            if self.runner.aggregate_input(call, self.row(row), &mut input)? {
                 running.accumulator.add(fold, &input)?;
                 running.result = None;
             }
         }
         running.rows = rows;
         if running.result.is_none() {
-            running.result = Some(running.accumulator.result(fold, &self.frame.cx, ty)?);
+            running.result = Some(running.accumulator.result(fold, &self.runner.cx, ty)?);
         }
         Ok(running.result.clone().unwrap_or_default())
     }
 
     fn rank(&self, ranking: Ranking, arguments: &[Scalar], row: usize) -> Result<Value> {
         let (count, group) = (self.rows.len(), self.group(row));
-        let argument = |position: usize, row: usize| self.frame.evaluate(&arguments[position], self.row(row));
+        let argument = |position: usize, row: usize| self.runner.evaluate(&arguments[position], self.row(row));
         let value_in =
             |rows: Range<usize>, at: Option<usize>| at.filter(|at| rows.contains(at)).map(|at| argument(0, at));
         let positive = |number: i64| {

@@ -7,11 +7,11 @@ use pgaq_values::Type::{Bool, Bytea, Float4, Float8, Int4, Int8, Interval, Numer
 use pgaq_values::{Error, Kind, Result, Type, Value};
 
 use super::arithmetic::{INTEGERS, float_operation, integer};
-use super::{Arguments, check_size, moments, numeric};
-use crate::context::Context;
+use super::{TypedArguments, check_size, moments, numeric};
+use crate::context::QueryContext;
 use crate::order::{self, compare};
-use crate::tree::function::Shape::{Any, Array, Element, Exact};
-use crate::tree::function::{Body, Collected, Fold, Function, Ranking, Shape, exact};
+use crate::tree::function::TypePattern::{Any, Array, Element, Exact};
+use crate::tree::function::{CollectedRows, Fold, FunctionBody, Ranking, SqlFunction, TypePattern, exact};
 use crate::tree::relation::SortKey;
 
 /// What an aggregate has made of its rows so far.
@@ -99,7 +99,7 @@ impl Accumulator {
         });
     }
 
-    pub(crate) fn result(&self, fold: Fold, cx: &Context, ty: Type) -> Result<Value> {
+    pub(crate) fn result(&self, fold: Fold, cx: &QueryContext, ty: Type) -> Result<Value> {
         let count = || BigDecimal::from(self.count);
         let (value, rows) = self.kept.as_ref().map_or((&Value::Null, &[][..]), |kept| (&kept.value, &kept.rows[..]));
         match (fold, value) {
@@ -130,15 +130,20 @@ fn sum(a: &Value, b: &Value) -> Result<Value> {
     }
 }
 
-pub(super) fn aggregate(name: &'static str, parameters: &[Shape], returns: Shape, fold: Fold) -> Function {
-    Function::with_body(name, parameters, returns, Body::Aggregate(fold))
+pub(super) fn aggregate(
+    name: &'static str,
+    parameters: &[TypePattern],
+    returns: TypePattern,
+    fold: Fold,
+) -> SqlFunction {
+    SqlFunction::with_body(name, parameters, returns, FunctionBody::Aggregate(fold))
 }
 
-fn typed(name: &'static str, parameters: &[Type], returns: Type, fold: Fold) -> Function {
+fn typed(name: &'static str, parameters: &[Type], returns: Type, fold: Fold) -> SqlFunction {
     aggregate(name, &exact(parameters), Exact(returns), fold)
 }
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     use Type::{Bpchar, Date, Oid, Time, Timestamp, Timestamptz};
     let (least, greatest) = (Fold::Extreme(Ordering::Less), Fold::Extreme(Ordering::Greater));
     let mut all = vec![
@@ -187,7 +192,7 @@ pub(super) fn functions() -> Vec<Function> {
     all
 }
 
-fn spreads() -> impl Iterator<Item = Function> {
+fn spreads() -> impl Iterator<Item = SqlFunction> {
     let folds = [
         ("variance", Fold::Collect(spread::<true, false>)),
         ("var_samp", Fold::Collect(spread::<true, false>)),
@@ -201,9 +206,9 @@ fn spreads() -> impl Iterator<Item = Function> {
         .flat_map(move |ty| folds.map(|(name, fold)| typed(name, &[ty], if ty == Float8 { ty } else { Numeric }, fold)))
 }
 
-fn rankings() -> Vec<Function> {
-    let window = |name, parameters: &[Shape], returns, ranking| {
-        Function::with_body(name, parameters, returns, Body::Window(ranking))
+fn rankings() -> Vec<SqlFunction> {
+    let window = |name, parameters: &[TypePattern], returns, ranking| {
+        SqlFunction::with_body(name, parameters, returns, FunctionBody::Window(ranking))
     };
     let mut all = vec![
         window("row_number", &[], Exact(Int8), Ranking::RowNumber),
@@ -226,17 +231,17 @@ fn rankings() -> Vec<Function> {
     all
 }
 
-pub(super) fn firsts(rows: &Collected) -> impl Iterator<Item = &Value> {
+pub(super) fn firsts(rows: &CollectedRows) -> impl Iterator<Item = &Value> {
     rows.iter().map(|row| &row[0])
 }
 
-fn joined(rows: &Collected) -> Result<Vec<u8>> {
+fn joined(rows: &CollectedRows) -> Result<Vec<u8>> {
     let pieces = || rows.iter().flat_map(|row| [row.bytes(1), row.bytes(0)]).skip(1);
     check_size(pieces().map(<[u8]>::len).sum())?;
     Ok(pieces().flatten().copied().collect())
 }
 
-fn mode(_: &Context, rows: &Collected) -> Result<Value> {
+fn mode(_: &QueryContext, rows: &CollectedRows) -> Result<Value> {
     let runs = rows.chunk_by(|a, b| compare(&a[0], &b[0]).is_eq());
     Ok(runs.rev().max_by_key(|run| run.len()).map(|run| run[0][0].clone()).unwrap_or_default())
 }
@@ -253,16 +258,16 @@ fn at_fractions(asked: &Value, pick: &impl Fn(f64) -> Result<Value>) -> Result<V
     }
 }
 
-fn percentile_disc(_: &Context, rows: &Collected) -> Result<Value> {
+fn percentile_disc(_: &QueryContext, rows: &CollectedRows) -> Result<Value> {
     let position = |fraction: f64| ((fraction * rows.len() as f64).ceil() as usize).max(1) - 1;
     at_fractions(&rows[0][1], &|fraction| Ok(rows[position(fraction)][0].clone()))
 }
 
-fn percentile_cont(_: &Context, rows: &Collected) -> Result<Value> {
+fn percentile_cont(_: &QueryContext, rows: &CollectedRows) -> Result<Value> {
     at_fractions(&rows[0][1], &|fraction| interpolate(rows, fraction * (rows.len() - 1) as f64))
 }
 
-fn interpolate(rows: &Collected, place: f64) -> Result<Value> {
+fn interpolate(rows: &CollectedRows, place: f64) -> Result<Value> {
     let (low, high) = (&rows[place.floor() as usize], &rows[place.ceil() as usize]);
     match low[0] {
         _ if place.fract() == 0.0 => Ok(low[0].clone()),
@@ -275,7 +280,7 @@ fn interpolate(rows: &Collected, place: f64) -> Result<Value> {
 }
 
 /// The variance of a sample or of a population, or its root.
-fn spread<const SAMPLE: bool, const ROOT: bool>(_: &Context, rows: &Collected) -> Result<Value> {
+fn spread<const SAMPLE: bool, const ROOT: bool>(_: &QueryContext, rows: &CollectedRows) -> Result<Value> {
     let (count, freedom) = (rows.len() as i64, rows.len() as i64 - i64::from(SAMPLE));
     if freedom == 0 {
         return Ok(Value::Null);

@@ -4,9 +4,9 @@ use bigdecimal::BigDecimal;
 use pgaq_values::Type::{Float4, Float8, Int2, Int4, Int8, Numeric};
 use pgaq_values::{Error, Kind, Result, Type, Value};
 
-use super::Arguments;
+use super::TypedArguments;
 use super::numeric::{self, division_by_zero};
-use crate::tree::function::Function;
+use crate::tree::function::SqlFunction;
 
 pub(super) const INTEGERS: [Type; 3] = [Int4, Int8, Int2];
 
@@ -37,47 +37,49 @@ const NUMERIC_OPERATORS: [(&str, NumericOperator); 7] = [
     ("div", |a, b| numeric::truncated_quotient(a, b, 0)),
 ];
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     let mut all = Vec::new();
     for ty in INTEGERS {
         all.extend(INTEGER_OPERATORS.map(|(name, operator)| {
-            Function::new(name, &[ty, ty], ty, move |_, a| {
+            SqlFunction::new(name, &[ty, ty], ty, move |_, a| {
                 integer(operator(a.int(0).into(), a.int(1).into()).ok_or_else(division_by_zero)?, ty)
             })
         }));
         all.extend([
-            Function::new("-", &[ty], ty, move |_, a| integer(-i128::from(a.int(0)), ty)),
-            Function::new("~", &[ty], ty, move |_, a| integer((!a.int(0)).into(), ty)),
-            Function::new("<<", &[ty, Int4], ty, |_, a| Ok(shift(a, i32::wrapping_shl, i64::wrapping_shl))),
-            Function::new(">>", &[ty, Int4], ty, |_, a| Ok(shift(a, i32::wrapping_shr, i64::wrapping_shr))),
+            SqlFunction::new("-", &[ty], ty, move |_, a| integer(-i128::from(a.int(0)), ty)),
+            SqlFunction::new("~", &[ty], ty, move |_, a| integer((!a.int(0)).into(), ty)),
+            SqlFunction::new("<<", &[ty, Int4], ty, |_, a| Ok(shift(a, i32::wrapping_shl, i64::wrapping_shl))),
+            SqlFunction::new(">>", &[ty, Int4], ty, |_, a| Ok(shift(a, i32::wrapping_shr, i64::wrapping_shr))),
         ]);
         all.extend(
             ["abs", "@"]
-                .map(|name| Function::new(name, &[ty], ty, move |_, a| integer(i128::from(a.int(0)).abs(), ty))),
+                .map(|name| SqlFunction::new(name, &[ty], ty, move |_, a| integer(i128::from(a.int(0)).abs(), ty))),
         );
     }
     all.extend(NUMERIC_OPERATORS.map(|(name, operator)| {
-        Function::new(name, &[Numeric, Numeric], Numeric, move |_, a| {
+        SqlFunction::new(name, &[Numeric, Numeric], Numeric, move |_, a| {
             operator(a.numeric(0), a.numeric(1)).map(Value::from)
         })
     }));
-    all.push(Function::new("-", &[Numeric], Numeric, |_, a| Ok((-a.numeric(0)).into())));
-    all.extend(["abs", "@"].map(|name| Function::new(name, &[Numeric], Numeric, |_, a| Ok(a.numeric(0).abs().into()))));
+    all.push(SqlFunction::new("-", &[Numeric], Numeric, |_, a| Ok((-a.numeric(0)).into())));
+    all.extend(
+        ["abs", "@"].map(|name| SqlFunction::new(name, &[Numeric], Numeric, |_, a| Ok(a.numeric(0).abs().into()))),
+    );
     for (left, right, ty) in
         [(Float8, Float8, Float8), (Float4, Float4, Float4), (Float4, Float8, Float8), (Float8, Float4, Float8)]
     {
         all.extend(["+", "-", "*", "/"].map(|name| {
-            Function::new(name, &[left, right], ty, move |_, a| float_operation(name, a.float(0), a.float(1), ty))
+            SqlFunction::new(name, &[left, right], ty, move |_, a| float_operation(name, a.float(0), a.float(1), ty))
         }));
     }
     for ty in [Float8, Float4] {
-        all.push(Function::new("-", &[ty], ty, move |_, a| Ok(float(-a.float(0), ty))));
+        all.push(SqlFunction::new("-", &[ty], ty, move |_, a| Ok(float(-a.float(0), ty))));
         all.extend(
-            ["abs", "@"].map(|name| Function::new(name, &[ty], ty, move |_, a| Ok(float(a.float(0).abs(), ty)))),
+            ["abs", "@"].map(|name| SqlFunction::new(name, &[ty], ty, move |_, a| Ok(float(a.float(0).abs(), ty)))),
         );
     }
     all.extend(
-        [Int4, Int8, Int2, Numeric, Float8, Float4].map(|ty| Function::new("+", &[ty], ty, |_, a| Ok(a[0].clone()))),
+        [Int4, Int8, Int2, Numeric, Float8, Float4].map(|ty| SqlFunction::new("+", &[ty], ty, |_, a| Ok(a[0].clone()))),
     );
     all
 }

@@ -5,67 +5,69 @@ use std::collections::BTreeSet;
 use pgaq_values::Type::{Bool, Int4, Int8, Interval, Numeric, Record, Text, TextArray, Timestamp, Timestamptz};
 use pgaq_values::{Result, Value};
 
-use super::{Arguments, check_size, invalid, moments, numeric};
-use crate::context::Context;
+use super::{TypedArguments, check_size, invalid, moments, numeric};
+use crate::context::QueryContext;
 use crate::order::{self, compare};
-use crate::tree::function::Shape::{Any, Array, Element, Exact};
-use crate::tree::function::{Function, RowIterator, exact};
+use crate::tree::function::TypePattern::{Any, Array, Element, Exact};
+use crate::tree::function::{RowIterator, SqlFunction, exact};
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     let (int, text) = (Exact(Int4), Exact(Text));
     let mut all = vec![
-        Function::generic("array element", &[Array, int], Element, |_, a| {
+        SqlFunction::generic("array element", &[Array, int], Element, |_, a| {
             Ok(usize::try_from(a.int(1) - 1).ok().and_then(|at| a.items(0).get(at)).cloned().into())
         }),
-        Function::generic("array slice", &[Array, int, int], Array, |_, a| {
+        SqlFunction::generic("array slice", &[Array, int, int], Array, |_, a| {
             Ok(Value::Array(
                 a.items(0).iter().take(a.int(2).max(0) as usize).skip(a.int(1).max(1) as usize - 1).cloned().collect(),
             ))
         }),
-        Function::generic("cardinality", &[Array], int, |_, a| Ok(count(a.items(0).len()))),
-        Function::generic("array_ndims", &[Array], int, |_, a| Ok((!a.items(0).is_empty()).then_some(1).into())),
-        Function::generic("array_length", &[Array, int], int, |_, a| Ok(length(a).map(count).into())),
-        Function::generic("array_upper", &[Array, int], int, |_, a| Ok(length(a).map(count).into())),
-        Function::generic("array_lower", &[Array, int], int, |_, a| Ok(length(a).map(|_| 1).into())),
-        Function::generic("array_position", &[Array, Element], int, |_, a| {
+        SqlFunction::generic("cardinality", &[Array], int, |_, a| Ok(count(a.items(0).len()))),
+        SqlFunction::generic("array_ndims", &[Array], int, |_, a| Ok((!a.items(0).is_empty()).then_some(1).into())),
+        SqlFunction::generic("array_length", &[Array, int], int, |_, a| Ok(length(a).map(count).into())),
+        SqlFunction::generic("array_upper", &[Array, int], int, |_, a| Ok(length(a).map(count).into())),
+        SqlFunction::generic("array_lower", &[Array, int], int, |_, a| Ok(length(a).map(|_| 1).into())),
+        SqlFunction::generic("array_position", &[Array, Element], int, |_, a| {
             Ok(a.items(0).iter().position(|item| compare(item, &a[1]).is_eq()).map(|at| count(at + 1)).into())
         })
         .lenient(),
-        Function::generic("array_remove", &[Array, Element], Array, |_, a| {
+        SqlFunction::generic("array_remove", &[Array, Element], Array, |_, a| {
             let rest = a.items(0).iter().filter(|item| compare(item, &a[1]).is_ne());
             Ok((!a[0].is_null()).then(|| Value::Array(rest.cloned().collect())).into())
         })
         .lenient(),
-        Function::generic("array_to_string", &[Array, text], text, to_string),
-        Function::generic("array_to_string", &[Array, text, text], text, to_string).lenient(),
-        Function::new("string_to_array", &[Text, Text], TextArray, from_string).lenient(),
-        Function::new("string_to_array", &[Text, Text, Text], TextArray, from_string).lenient(),
-        Function::generic("@>", &[Array, Array], Exact(Bool), |_, a| {
+        SqlFunction::generic("array_to_string", &[Array, text], text, to_string),
+        SqlFunction::generic("array_to_string", &[Array, text, text], text, to_string).lenient(),
+        SqlFunction::new("string_to_array", &[Text, Text], TextArray, from_string).lenient(),
+        SqlFunction::new("string_to_array", &[Text, Text, Text], TextArray, from_string).lenient(),
+        SqlFunction::generic("@>", &[Array, Array], Exact(Bool), |_, a| {
             Ok(found(a.items(1), a.items(0)).all(|it| it).into())
         }),
-        Function::generic("<@", &[Array, Array], Exact(Bool), |_, a| {
+        SqlFunction::generic("<@", &[Array, Array], Exact(Bool), |_, a| {
             Ok(found(a.items(0), a.items(1)).all(|it| it).into())
         }),
-        Function::generic("&&", &[Array, Array], Exact(Bool), |_, a| {
+        SqlFunction::generic("&&", &[Array, Array], Exact(Bool), |_, a| {
             Ok(found(a.items(0), a.items(1)).any(|it| it).into())
         }),
-        Function::new("row is null", &[Record, Bool], Bool, |_, a| {
+        SqlFunction::new("row is null", &[Record, Bool], Bool, |_, a| {
             let negated = a.flag(1);
             Ok(if a[0].is_null() { !negated } else { a.items(0).iter().all(|field| field.is_null() != negated) }.into())
         })
         .lenient(),
-        Function::generic("greatest of", &[Element], Element, |_, a| {
+        SqlFunction::generic("greatest of", &[Element], Element, |_, a| {
             Ok(present(a).rev().max_by(|a, b| compare(a, b)).cloned().into())
         })
         .lenient()
         .variadic(),
-        Function::generic("least of", &[Element], Element, |_, a| {
+        SqlFunction::generic("least of", &[Element], Element, |_, a| {
             Ok(present(a).min_by(|a, b| compare(a, b)).cloned().into())
         })
         .lenient()
         .variadic(),
-        Function::generic("num_nonnulls", &[Any, Any], int, |_, a| Ok(count(present(a).count()))).lenient().variadic(),
-        Function::generic("num_nulls", &[Any, Any], int, |_, a| Ok(count(a.len() - present(a).count())))
+        SqlFunction::generic("num_nonnulls", &[Any, Any], int, |_, a| Ok(count(present(a).count())))
+            .lenient()
+            .variadic(),
+        SqlFunction::generic("num_nulls", &[Any, Any], int, |_, a| Ok(count(a.len() - present(a).count())))
             .lenient()
             .variadic(),
     ];
@@ -74,42 +76,41 @@ pub(super) fn functions() -> Vec<Function> {
     all
 }
 
-fn joins() -> impl Iterator<Item = Function> {
+fn joins() -> impl Iterator<Item = SqlFunction> {
     let both = ["||", "array_cat"].map(|name| {
-        Function::generic(name, &[Array, Array], Array, |_, a| {
+        SqlFunction::generic(name, &[Array, Array], Array, |_, a| {
             Ok(present(a).next().map(|_| Value::Array([a.items(0), a.items(1)].concat())).into())
         })
     });
     let after = ["||", "array_append"].map(|name| {
-        Function::generic(name, &[Array, Element], Array, |_, a| Ok(Value::Array([a.items(0), &a[1..]].concat())))
+        SqlFunction::generic(name, &[Array, Element], Array, |_, a| Ok(Value::Array([a.items(0), &a[1..]].concat())))
     });
     let before = ["||", "array_prepend"].map(|name| {
-        Function::generic(name, &[Element, Array], Array, |_, a| Ok(Value::Array([&a[..1], a.items(1)].concat())))
+        SqlFunction::generic(name, &[Element, Array], Array, |_, a| Ok(Value::Array([&a[..1], a.items(1)].concat())))
     });
-    [both, after, before].into_iter().flatten().map(Function::lenient)
+    [both, after, before].into_iter().flatten().map(SqlFunction::lenient)
 }
 
-fn series() -> Vec<Function> {
+fn series() -> Vec<SqlFunction> {
     let mut all = vec![
-        Function::series("unnest", &[Array], &[("", Element)], |_, a| Ok(column(a.items(0).to_vec()))),
-        Function::series("generate_subscripts", &[Array, Exact(Int4)], &[("", Exact(Int4))], |_, a| {
+        SqlFunction::series("unnest", &[Array], &[("", Element)], |_, a| Ok(column(a.items(0).to_vec()))),
+        SqlFunction::series("generate_subscripts", &[Array, Exact(Int4)], &[("", Exact(Int4))], |_, a| {
             Ok(column((1..=length(a).unwrap_or(0)).map(count)))
         }),
-        Function::series("_pg_expandarray", &[Array], &[("x", Element), ("n", Exact(Int4))], |_, a| {
+        SqlFunction::series("_pg_expandarray", &[Array], &[("x", Element), ("n", Exact(Int4))], |_, a| {
             let items = a.items(0).to_vec();
             Ok(Box::new(items.into_iter().zip(1..).map(|(item, number)| Ok(vec![item, Value::Int4(number)]))))
         }),
     ];
     for ty in [Int4, Int8, Numeric] {
-        all.extend(
-            [2, 3].map(|given| {
-                Function::series("generate_series", &vec![Exact(ty); given], &[("", Exact(ty))], generate)
-            }),
-        );
+        all.extend([2, 3].map(|given| {
+            SqlFunction::series("generate_series", &vec![Exact(ty); given], &[("", Exact(ty))], generate)
+        }));
     }
     all.extend(
-        [Timestamptz, Timestamp]
-            .map(|ty| Function::series("generate_series", &exact(&[ty, ty, Interval]), &[("", Exact(ty))], generate)),
+        [Timestamptz, Timestamp].map(|ty| {
+            SqlFunction::series("generate_series", &exact(&[ty, ty, Interval]), &[("", Exact(ty))], generate)
+        }),
     );
     all
 }
@@ -138,7 +139,7 @@ fn found(items: &[Value], array: &[Value]) -> impl Iterator<Item = bool> {
     items.iter().map(move |item| keys.contains(&order::key([item])))
 }
 
-fn to_string(cx: &Context, arguments: &[Value]) -> Result<Value> {
+fn to_string(cx: &QueryContext, arguments: &[Value]) -> Result<Value> {
     let shown =
         arguments.items(0).iter().map(|item| if item.is_null() { arguments.get(2).unwrap_or(item) } else { item });
     let texts: Vec<_> = shown.filter(|item| !item.is_null()).map(|item| item.to_text(cx.formatting())).collect();
@@ -146,7 +147,7 @@ fn to_string(cx: &Context, arguments: &[Value]) -> Result<Value> {
     Ok((!arguments[0].is_null() && !arguments[1].is_null()).then(|| texts.join(arguments.text(1))).into())
 }
 
-fn from_string(_: &Context, arguments: &[Value]) -> Result<Value> {
+fn from_string(_: &QueryContext, arguments: &[Value]) -> Result<Value> {
     let pieces: Vec<_> = match (arguments[0].as_str(), arguments[1].as_str()) {
         (None, _) => return Ok(Value::Null),
         (Some(""), _) => Vec::new(),
@@ -159,7 +160,7 @@ fn from_string(_: &Context, arguments: &[Value]) -> Result<Value> {
     Ok(Value::Array(pieces.into_iter().map(|piece| Some(piece).filter(|_| Some(piece) != null).into()).collect()))
 }
 
-fn generate(cx: &Context, arguments: &[Value]) -> Result<RowIterator> {
+fn generate(cx: &QueryContext, arguments: &[Value]) -> Result<RowIterator> {
     let (start, stop, zone) = (arguments[0].clone(), arguments[1].clone(), cx.formatting().time_zone);
     let step =
         arguments.get(2).cloned().map_or_else(|| pgaq_values::cast(Value::Int4(1), start.ty(), cx.formatting()), Ok)?;

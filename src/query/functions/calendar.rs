@@ -10,45 +10,45 @@ use pgaq_values::datetime::{
 use pgaq_values::{Error, Interval, Kind, Result, TimeZone, Value, cast};
 
 use super::moments::{self, civil, count, local, out_of_range};
-use super::{Arguments, invalid};
-use crate::context::Context;
-use crate::tree::function::Function;
+use super::{TypedArguments, invalid};
+use crate::context::QueryContext;
+use crate::tree::function::SqlFunction;
 use crate::tree::scalar::Traits;
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     let mut all = vec![
-        Function::new("date_trunc", &[Text, Timestamptz], Timestamptz, |cx, a| {
+        SqlFunction::new("date_trunc", &[Text, Timestamptz], Timestamptz, |cx, a| {
             truncate_in(a.text(0), a.int(1), cx.formatting().time_zone)
         }),
-        Function::new("date_trunc", &[Text, Timestamptz, Text], Timestamptz, |_, a| {
+        SqlFunction::new("date_trunc", &[Text, Timestamptz, Text], Timestamptz, |_, a| {
             truncate_in(a.text(0), a.int(1), moments::zone(a.text(2))?)
         }),
-        Function::new("date_trunc", &[Text, Timestamp], Timestamp, |_, a| {
+        SqlFunction::new("date_trunc", &[Text, Timestamp], Timestamp, |_, a| {
             truncate(&unit(a.text(0)), a.int(1)).map(Value::Timestamp)
         }),
-        Function::new("trunc", &[Timestamptz], Timestamptz, |cx, a| {
+        SqlFunction::new("trunc", &[Timestamptz], Timestamptz, |cx, a| {
             truncate_in("day", a.int(0), cx.formatting().time_zone)
         }),
-        Function::new("numtodsinterval", &[Float8, Text], Span, |_, a| {
+        SqlFunction::new("numtodsinterval", &[Float8, Text], Span, |_, a| {
             let unit = unit(a.text(1));
             let micros =
                 if unit == "day" { MICROS_PER_DAY } else { time_unit(&unit).ok_or_else(|| unknown_unit(&unit))? };
             moments::scale(Interval { micros, ..Interval::default() }, |part| part * a.float(0)).map(Value::from)
         }),
-        Function::new("date_trunc", &[Text, Span], Span, |_, a| truncate_interval(&unit(a.text(0)), a.interval(1))),
-        Function::new("to_timestamp", &[Float8], Timestamptz, |_, a| {
+        SqlFunction::new("date_trunc", &[Text, Span], Span, |_, a| truncate_interval(&unit(a.text(0)), a.interval(1))),
+        SqlFunction::new("to_timestamp", &[Float8], Timestamptz, |_, a| {
             let at = (a.float(0) * 1e6).round_ties_even() as i64;
             let is_valid = a.float(0).is_infinite() || a.float(0).is_finite() && civil(at).is_ok();
             is_valid.then_some(Value::Timestamptz(at)).ok_or_else(|| out_of_range("timestamp"))
         }),
-        Function::new("make_date", &[Int4; 3], Date, |_, a| make(a).map(timestamp_to_date).map(Value::Date)),
-        Function::new("make_timestamp", &[Int4, Int4, Int4, Int4, Int4, Float8], Timestamp, |_, a| {
+        SqlFunction::new("make_date", &[Int4; 3], Date, |_, a| make(a).map(timestamp_to_date).map(Value::Date)),
+        SqlFunction::new("make_timestamp", &[Int4, Int4, Int4, Int4, Int4, Float8], Timestamp, |_, a| {
             make(a).map(Value::Timestamp)
         }),
-        Function::new("make_timestamptz", &[Int4, Int4, Int4, Int4, Int4, Float8], Timestamptz, |cx, a| {
+        SqlFunction::new("make_timestamptz", &[Int4, Int4, Int4, Int4, Int4, Float8], Timestamptz, |cx, a| {
             Ok(Value::Timestamptz(cx.formatting().time_zone.to_utc(make(a)?)))
         }),
-        Function::new("make_interval", &[Int4, Int4, Int4, Int4, Int4, Int4, Float8], Span, |_, a| {
+        SqlFunction::new("make_interval", &[Int4, Int4, Int4, Int4, Int4, Int4, Float8], Span, |_, a| {
             let whole = |position| i128::from(a.int(position));
             let seconds = Some((a.float(6) * 1e6).round_ties_even())
                 .filter(|it| it.abs() < 1e19)
@@ -58,10 +58,10 @@ pub(super) fn functions() -> Vec<Function> {
         }),
     ];
     for ty in [Timestamptz, Timestamp, Date, Time, Span] {
-        all.push(Function::new("extract", &[Text, ty], Numeric, |cx, a| {
+        all.push(SqlFunction::new("extract", &[Text, ty], Numeric, |cx, a| {
             extract(cx, &unit(a.text(0)), &a[1]).map(Value::from)
         }));
-        all.push(Function::new("date_part", &[Text, ty], Float8, move |cx, a| {
+        all.push(SqlFunction::new("date_part", &[Text, ty], Float8, move |cx, a| {
             let value = if ty == Date { Value::Timestamp(count(&a[1])) } else { a[1].clone() };
             cast(extract(cx, &unit(a.text(0)), &value)?.into(), Float8, cx.formatting())
         }));
@@ -70,7 +70,7 @@ pub(super) fn functions() -> Vec<Function> {
     all
 }
 
-fn clocks() -> impl Iterator<Item = Function> {
+fn clocks() -> impl Iterator<Item = SqlFunction> {
     let of_transaction = [
         ("now", Timestamptz),
         ("transaction_timestamp", Timestamptz),
@@ -81,21 +81,21 @@ fn clocks() -> impl Iterator<Item = Function> {
     ];
     let mut all = Vec::new();
     for (name, ty) in of_transaction {
-        let now = move |cx: &Context, a: &[Value]| {
+        let now = move |cx: &QueryContext, a: &[Value]| {
             let digits = if a.is_empty() { 6 } else { a.int(0) };
             cast(Value::Timestamptz(round_to_digits(cx.environment().transaction_start.0, digits)), ty, cx.formatting())
         };
-        all.push(Function::new(name, &[], ty, now));
+        all.push(SqlFunction::new(name, &[], ty, now));
         all.extend(
             matches!(name, "current_timestamp" | "localtimestamp" | "localtime")
-                .then(|| Function::new(name, &[Int4], ty, now)),
+                .then(|| SqlFunction::new(name, &[Int4], ty, now)),
         );
     }
     for name in ["statement_timestamp", "sysdate", "systimestamp"] {
-        all.push(Function::new(name, &[], Timestamptz, |cx, _| Ok(cx.environment().statement_start.into())));
+        all.push(SqlFunction::new(name, &[], Timestamptz, |cx, _| Ok(cx.environment().statement_start.into())));
     }
     all.push(
-        Function::new("clock_timestamp", &[], Timestamptz, |cx, _| Ok(cx.engine().clock().now().into()))
+        SqlFunction::new("clock_timestamp", &[], Timestamptz, |cx, _| Ok(cx.engine().clock().now().into()))
             .with(Traits::VOLATILE),
     );
     all.into_iter()
@@ -149,7 +149,7 @@ fn time_field(unit: &str, micros: i64) -> Option<BigDecimal> {
     })
 }
 
-fn extract(cx: &Context, unit: &str, value: &Value) -> Result<BigDecimal> {
+fn extract(cx: &QueryContext, unit: &str, value: &Value) -> Result<BigDecimal> {
     let field = match (value, unit) {
         (Value::Interval(span), _) => interval_field(unit, *span),
         (Value::Time(time), "epoch") => Some(seconds((*time).into())),

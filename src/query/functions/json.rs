@@ -9,10 +9,10 @@ use serde_json::Value as Tree;
 use serde_json::value::RawValue;
 
 use super::arrays::count;
-use super::{Arguments, invalid};
-use crate::context::Context;
+use super::{TypedArguments, invalid};
+use crate::context::QueryContext;
 use crate::order;
-use crate::tree::function::Function;
+use crate::tree::function::SqlFunction;
 
 /// Declares a function under its names for json and for jsonb.
 macro_rules! named_for {
@@ -21,23 +21,23 @@ macro_rules! named_for {
     };
 }
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     [Jsonb, Json].into_iter().flat_map(readers).chain(of_jsonb()).collect()
 }
 
-fn readers(ty: Type) -> Vec<Function> {
+fn readers(ty: Type) -> Vec<SqlFunction> {
     let mut all = vec![
-        Function::new(named_for!(ty, "typeof"), &[ty], Text, |_, a| Ok(kind(a.text(0)).into())),
-        Function::new(named_for!(ty, "array_length"), &[ty], Int4, |_, a| {
+        SqlFunction::new(named_for!(ty, "typeof"), &[ty], Text, |_, a| Ok(kind(a.text(0)).into())),
+        SqlFunction::new(named_for!(ty, "array_length"), &[ty], Int4, |_, a| {
             Ok(count(required(elements(a.text(0)), "array")?.len()))
         }),
-        Function::new("json object", &[ty], ty, |_, a| {
+        SqlFunction::new("json object", &[ty], ty, |_, a| {
             required((kind(a.text(0)) == "object").then(|| a[0].clone()), "object")
         }),
-        Function::new("json member", &[ty, Text], ty, move |_, a| {
+        SqlFunction::new("json member", &[ty, Text], ty, move |_, a| {
             Ok(shown(member(a.text(0), a.text(1)).filter(|&member| member != "null"), ty))
         }),
-        Function::table(named_for!(ty, "object_keys"), &[ty], &[("", Text)], |_, a| {
+        SqlFunction::table(named_for!(ty, "object_keys"), &[ty], &[("", Text)], |_, a| {
             Ok(required(members(a.text(0)), "object")?.into_iter().map(|(name, _)| vec![name.into()]).collect())
         }),
     ];
@@ -56,18 +56,22 @@ fn readers(ty: Type) -> Vec<Function> {
     ];
     for (result, [step, path, extract_path, array_elements, each]) in forms {
         all.extend([
-            Function::new(step, &[ty, Text], result, move |_, a| Ok(shown(member(a.text(0), a.text(1)), result))),
-            Function::new(step, &[ty, Int4], result, move |_, a| Ok(shown(element(a.text(0), a.int(1)), result))),
-            Function::new(path, &[ty, TextArray], result, move |_, a| Ok(shown(follow(a.text(0), a.items(1)), result))),
-            Function::new(extract_path, &[ty, Text], result, move |_, a| Ok(shown(follow(a.text(0), &a[1..]), result)))
-                .variadic(),
-            Function::table(array_elements, &[ty], &[("value", result)], move |_, a| {
+            SqlFunction::new(step, &[ty, Text], result, move |_, a| Ok(shown(member(a.text(0), a.text(1)), result))),
+            SqlFunction::new(step, &[ty, Int4], result, move |_, a| Ok(shown(element(a.text(0), a.int(1)), result))),
+            SqlFunction::new(path, &[ty, TextArray], result, move |_, a| {
+                Ok(shown(follow(a.text(0), a.items(1)), result))
+            }),
+            SqlFunction::new(extract_path, &[ty, Text], result, move |_, a| {
+                Ok(shown(follow(a.text(0), &a[1..]), result))
+            })
+            .variadic(),
+            SqlFunction::table(array_elements, &[ty], &[("value", result)], move |_, a| {
                 Ok(required(elements(a.text(0)), "array")?
                     .into_iter()
                     .map(|item| vec![shown(Some(item), result)])
                     .collect())
             }),
-            Function::table(each, &[ty], &[("key", Text), ("value", result)], move |_, a| {
+            SqlFunction::table(each, &[ty], &[("key", Text), ("value", result)], move |_, a| {
                 let members = required(members(a.text(0)), "object")?.into_iter();
                 Ok(members.map(|(name, member)| vec![name.into(), shown(Some(member), result)]).collect())
             }),
@@ -127,27 +131,27 @@ pub(super) fn shown(part: Option<&str>, ty: Type) -> Value {
 }
 
 /// A function that changes its first argument.
-fn edit(name: &'static str, parameters: &[Type], change: fn(&mut Tree, &[Value]) -> Result<()>) -> Function {
-    Function::new(name, parameters, Jsonb, move |_, a| {
+fn edit(name: &'static str, parameters: &[Type], change: fn(&mut Tree, &[Value]) -> Result<()>) -> SqlFunction {
+    SqlFunction::new(name, parameters, Jsonb, move |_, a| {
         let mut tree = parse(a.text(0))?;
         change(&mut tree, a).map(|()| Value::Jsonb(to_jsonb(&tree)))
     })
 }
 
-fn of_jsonb() -> Vec<Function> {
+fn of_jsonb() -> Vec<SqlFunction> {
     let mut all = vec![
-        Function::new("@>", &[Jsonb, Jsonb], Bool, |cx, a| contains_document(cx, a.text(0), a.text(1))).slow(),
-        Function::new("<@", &[Jsonb, Jsonb], Bool, |cx, a| contains_document(cx, a.text(1), a.text(0))).slow(),
-        Function::new("?|", &[Jsonb, TextArray], Bool, |_, a| {
+        SqlFunction::new("@>", &[Jsonb, Jsonb], Bool, |cx, a| contains_document(cx, a.text(0), a.text(1))).slow(),
+        SqlFunction::new("<@", &[Jsonb, Jsonb], Bool, |cx, a| contains_document(cx, a.text(1), a.text(0))).slow(),
+        SqlFunction::new("?|", &[Jsonb, TextArray], Bool, |_, a| {
             Ok(has_keys(a.text(0), a.items(1))?.any(|has| has).into())
         }),
-        Function::new("?&", &[Jsonb, TextArray], Bool, |_, a| {
+        SqlFunction::new("?&", &[Jsonb, TextArray], Bool, |_, a| {
             Ok(has_keys(a.text(0), a.items(1))?.all(|has| has).into())
         }),
-        Function::new("json kind", &[Text], Text, |cx, a| {
+        SqlFunction::new("json kind", &[Text], Text, |cx, a| {
             Ok(Value::from_text(a.text(0), Json, cx.formatting()).map_or("", |_| kind(a.text(0))).into())
         }),
-        Function::new("jsonb_pretty", &[Jsonb], Text, |_, a| Ok(pretty(&parse(a.text(0))?, "\n").into())).slow(),
+        SqlFunction::new("jsonb_pretty", &[Jsonb], Text, |_, a| Ok(pretty(&parse(a.text(0))?, "\n").into())).slow(),
         edit("||", &[Jsonb, Jsonb], |tree, a| parse(a.text(1)).map(|other| concatenate(tree, other))),
         edit("-", &[Jsonb, Text], |tree, a| remove_keys(tree, &a[1..])),
         edit("-", &[Jsonb, TextArray], |tree, a| remove_keys(tree, a.items(1))),
@@ -167,7 +171,7 @@ fn of_jsonb() -> Vec<Function> {
         }),
     ];
     all.extend(["?", "jsonb_exists"].map(|name| {
-        Function::new(name, &[Jsonb, Text], Bool, |_, a| Ok(has_keys(a.text(0), &a[1..])?.any(|has| has).into()))
+        SqlFunction::new(name, &[Jsonb, Text], Bool, |_, a| Ok(has_keys(a.text(0), &a[1..])?.any(|has| has).into()))
     }));
     all
 }
@@ -186,13 +190,13 @@ fn is_scalar(tree: &Tree) -> bool {
 }
 
 /// Only at the top does an array contain a bare scalar.
-fn contains_document(cx: &Context, whole: &str, part: &str) -> Result<Value> {
+fn contains_document(cx: &QueryContext, whole: &str, part: &str) -> Result<Value> {
     let (whole, part) = (parse(whole)?, parse(part)?);
     let part = if whole.is_array() && is_scalar(&part) { Tree::Array(vec![part]) } else { part };
     contains(cx, &whole, &part).map(Value::from)
 }
 
-fn contains(cx: &Context, whole: &Tree, part: &Tree) -> Result<bool> {
+fn contains(cx: &QueryContext, whole: &Tree, part: &Tree) -> Result<bool> {
     // Two arrays take quadratic time.
     cx.spend(1)?;
     let in_any = |wholes: &[Tree], part| first(true, wholes.iter().map(|whole| contains(cx, whole, part)));

@@ -5,21 +5,21 @@ use pgaq_values::json::{normalize, quote, to_json};
 use pgaq_values::{Error, Kind, Result, Value};
 
 use super::aggregates::{aggregate, firsts};
-use super::{Arguments, invalid};
-use crate::context::Context;
-use crate::tree::function::Shape::{Any, Exact};
-use crate::tree::function::{Collected, Fold, Function};
+use super::{TypedArguments, invalid};
+use crate::context::QueryContext;
+use crate::tree::function::TypePattern::{Any, Exact};
+use crate::tree::function::{CollectedRows, Fold, SqlFunction};
 
-type Build = fn(&Context, &[Value]) -> Result<String>;
+type Build = fn(&QueryContext, &[Value]) -> Result<String>;
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     let (json, jsonb) = (Exact(Json), Exact(Jsonb));
     let whole: Build = |cx, a| Ok(to_json(&a[0], cx.formatting()));
     let list: Build = |cx, a| Ok(array(cx, a.iter(), ", "));
     let pairs: Build = |cx, a| Ok(format!("{{{}}}", members(cx, a.chunks(2))?));
     let as_json =
-        |name, build: Build| Function::generic(name, &[Any], json, move |cx, a| build(cx, a).map(Value::Json));
-    let as_jsonb = |name, build: Build| Function::generic(name, &[Any], jsonb, move |cx, a| binary(build(cx, a)));
+        |name, build: Build| SqlFunction::generic(name, &[Any], json, move |cx, a| build(cx, a).map(Value::Json));
+    let as_jsonb = |name, build: Build| SqlFunction::generic(name, &[Any], jsonb, move |cx, a| binary(build(cx, a)));
     vec![
         as_json("to_json", whole),
         as_json("row_to_json", whole),
@@ -41,7 +41,7 @@ pub(super) fn functions() -> Vec<Function> {
         aggregate("json_object_agg", &[Any, Any], json, Fold::Collect(|cx, rows| keyed(cx, rows).map(Value::Json)))
             .lenient(),
         aggregate("jsonb_object_agg", &[Any, Any], jsonb, Fold::Collect(|cx, rows| binary(keyed(cx, rows)))).lenient(),
-        Function::generic("named fields", &[Any, Exact(Record)], json, |cx, a| {
+        SqlFunction::generic("named fields", &[Any, Exact(Record)], json, |cx, a| {
             Ok(Value::Json(named(cx, &a[0], a.items(1))))
         }),
     ]
@@ -51,19 +51,19 @@ fn binary(text: Result<String>) -> Result<Value> {
     normalize(&text?).map(Value::Jsonb)
 }
 
-fn array<'a>(cx: &Context, items: impl Iterator<Item = &'a Value>, separator: &str) -> String {
+fn array<'a>(cx: &QueryContext, items: impl Iterator<Item = &'a Value>, separator: &str) -> String {
     format!("[{}]", items.map(|item| to_json(item, cx.formatting())).collect::<Vec<_>>().join(separator))
 }
 
-fn gathered(cx: &Context, rows: &Collected) -> String {
+fn gathered(cx: &QueryContext, rows: &CollectedRows) -> String {
     array(cx, firsts(rows), ", ")
 }
 
-fn keyed(cx: &Context, rows: &Collected) -> Result<String> {
+fn keyed(cx: &QueryContext, rows: &CollectedRows) -> Result<String> {
     Ok(format!("{{ {} }}", members(cx, rows.iter().map(|row| &row[..2]))?))
 }
 
-fn members<'a>(cx: &Context, pairs: impl Iterator<Item = &'a [Value]>) -> Result<String> {
+fn members<'a>(cx: &QueryContext, pairs: impl Iterator<Item = &'a [Value]>) -> Result<String> {
     let member = |pair: &[Value]| match pair {
         [Value::Null, _] => Err(Error::new(Kind::NullValueNotAllowed, "null value not allowed for object key")),
         [Value::Array(_) | Value::Record(_) | Value::Json(_) | Value::Jsonb(_), _] => {
@@ -83,7 +83,7 @@ fn members<'a>(cx: &Context, pairs: impl Iterator<Item = &'a [Value]>) -> Result
 }
 
 /// `names` has, for each field of the records in `value`, its name and the names within it.
-fn named(cx: &Context, value: &Value, names: &[Value]) -> String {
+fn named(cx: &QueryContext, value: &Value, names: &[Value]) -> String {
     match value {
         Value::Array(items) => {
             format!("[{}]", items.iter().map(|item| named(cx, item, names)).collect::<Vec<_>>().join(","))

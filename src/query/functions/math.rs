@@ -6,8 +6,8 @@ use pgaq_values::number::overflow;
 use pgaq_values::{Error, Formatting, Kind, Result, Value, cast};
 
 use super::arithmetic::in_range;
-use super::{Arguments, numeric};
-use crate::tree::function::Function;
+use super::{TypedArguments, numeric};
+use crate::tree::function::SqlFunction;
 use crate::tree::scalar::Traits;
 
 type Unary = fn(f64) -> f64;
@@ -29,53 +29,57 @@ const TRANSCENDENTALS: [(&str, Fallible); 4] = [
     ("log10", |x| logarithm(x, f64::log10)),
 ];
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     let mut all = vec![
-        Function::new("pi", &[], Float8, |_, _| Ok(std::f64::consts::PI.into())),
-        Function::new("random", &[], Float8, |_, _| Ok(rand::random::<f64>().into())).with(Traits::VOLATILE),
-        Function::new("sign", &[Float8], Float8, |_, a| {
+        SqlFunction::new("pi", &[], Float8, |_, _| Ok(std::f64::consts::PI.into())),
+        SqlFunction::new("random", &[], Float8, |_, _| Ok(rand::random::<f64>().into())).with(Traits::VOLATILE),
+        SqlFunction::new("sign", &[Float8], Float8, |_, a| {
             Ok(f64::from(i8::from(a.float(0) > 0.0) - i8::from(a.float(0) < 0.0)).into())
         }),
-        Function::new("sign", &[Numeric], Numeric, |_, a| Ok(a.numeric(0).signum().into())),
-        Function::new("sqrt", &[Numeric], Numeric, |_, a| numeric::square_root(a.numeric(0)).map(Value::from)).slow(),
-        Function::new("sqrt", &[Float8], Float8, |_, a| {
+        SqlFunction::new("sign", &[Numeric], Numeric, |_, a| Ok(a.numeric(0).signum().into())),
+        SqlFunction::new("sqrt", &[Numeric], Numeric, |_, a| numeric::square_root(a.numeric(0)).map(Value::from))
+            .slow(),
+        SqlFunction::new("sqrt", &[Float8], Float8, |_, a| {
             if a.float(0) < 0.0 { Err(numeric::negative_root()) } else { Ok(a.float(0).sqrt().into()) }
         }),
-        Function::new("scale", &[Numeric], Int4, |_, a| Ok(Value::Int4(numeric::scale(a.numeric(0)) as i32))),
-        Function::new("width_bucket", &[Float8, Float8, Float8, Int4], Int4, bucket),
-        Function::new("width_bucket", &[Numeric, Numeric, Numeric, Int4], Int4, bucket),
-        Function::new("to_number", &[Text], Numeric, |cx, a| Value::from_text(a.text(0), Numeric, cx.formatting())),
-        Function::new("type modifier", &[Numeric, Int4], Numeric, fit),
-        Function::new("type modifier", &[Numeric, Int4, Int4], Numeric, fit),
+        SqlFunction::new("scale", &[Numeric], Int4, |_, a| Ok(Value::Int4(numeric::scale(a.numeric(0)) as i32))),
+        SqlFunction::new("width_bucket", &[Float8, Float8, Float8, Int4], Int4, bucket),
+        SqlFunction::new("width_bucket", &[Numeric, Numeric, Numeric, Int4], Int4, bucket),
+        SqlFunction::new("to_number", &[Text], Numeric, |cx, a| Value::from_text(a.text(0), Numeric, cx.formatting())),
+        SqlFunction::new("type modifier", &[Numeric, Int4], Numeric, fit),
+        SqlFunction::new("type modifier", &[Numeric, Int4, Int4], Numeric, fit),
     ];
     for (name, of_float, mode) in ROUNDINGS {
         let of_numeric = move |_: &_, a: &[Value]| Ok(numeric::round(a.numeric(0), a.int(1), mode).into());
-        all.push(Function::new(name, &[Float8], Float8, move |_, a| Ok(of_float(a.float(0)).into())));
-        all.push(Function::new(name, &[Numeric], Numeric, of_numeric));
+        all.push(SqlFunction::new(name, &[Float8], Float8, move |_, a| Ok(of_float(a.float(0)).into())));
+        all.push(SqlFunction::new(name, &[Numeric], Numeric, of_numeric));
         all.extend(
-            matches!(name, "round" | "trunc").then(|| Function::new(name, &[Numeric, Int4], Numeric, of_numeric)),
+            matches!(name, "round" | "trunc").then(|| SqlFunction::new(name, &[Numeric, Int4], Numeric, of_numeric)),
         );
     }
     for (name, function) in TRANSCENDENTALS {
-        all.push(Function::new(name, &[Float8], Float8, move |_, a| function(a.float(0)).map(Value::from)));
-        all.push(Function::new(name, &[Numeric], Numeric, move |_, a| {
+        all.push(SqlFunction::new(name, &[Float8], Float8, move |_, a| function(a.float(0)).map(Value::from)));
+        all.push(SqlFunction::new(name, &[Numeric], Numeric, move |_, a| {
             numeric::approximate(function(to_float(a.numeric(0))?)?, &[a.numeric(0)]).map(Value::from)
         }));
     }
     for name in ["^", "power", "pow"] {
-        all.push(Function::new(name, &[Float8, Float8], Float8, |_, a| power(a.float(0), a.float(1)).map(Value::from)));
+        all.push(SqlFunction::new(name, &[Float8, Float8], Float8, |_, a| {
+            power(a.float(0), a.float(1)).map(Value::from)
+        }));
         all.push(
-            Function::new(name, &[Numeric, Numeric], Numeric, |_, a| numeric_power(a.numeric(0), a.numeric(1))).slow(),
+            SqlFunction::new(name, &[Numeric, Numeric], Numeric, |_, a| numeric_power(a.numeric(0), a.numeric(1)))
+                .slow(),
         );
     }
     all
 }
 
-fn fit(_: &crate::context::Context, arguments: &[Value]) -> Result<Value> {
+fn fit(_: &crate::context::QueryContext, arguments: &[Value]) -> Result<Value> {
     numeric::fit(arguments.numeric(0), arguments.int(1), arguments.int(2)).map(Value::from)
 }
 
-fn bucket(_: &crate::context::Context, arguments: &[Value]) -> Result<Value> {
+fn bucket(_: &crate::context::QueryContext, arguments: &[Value]) -> Result<Value> {
     let exact =
         arguments.iter().map(|it| cast(it.clone(), Numeric, &Formatting::DEFAULT)).collect::<Result<Vec<_>>>()?;
     let from_low = |at| numeric::subtract(exact.numeric(at), exact.numeric(1));

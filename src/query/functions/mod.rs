@@ -24,14 +24,14 @@ use bigdecimal::{BigDecimal, Zero};
 use pgaq_values::{Error, Interval, Kind, Result, Value};
 
 use crate::order;
-use crate::tree::function::Function;
+use crate::tree::function::SqlFunction;
 pub(crate) use aggregates::Accumulator;
 
 /// The most that one value may take. It lets the largest payload be shown in hex, with room to spare.
 const MAX_VALUE_BYTES: usize = 128 << 20;
 
 /// Every overload of every function, but for those that read the catalog.
-pub(crate) fn built_in() -> impl Iterator<Item = Function> {
+pub(crate) fn built_in() -> impl Iterator<Item = SqlFunction> {
     let groups = [
         aggregates::functions(),
         arithmetic::functions(),
@@ -64,7 +64,7 @@ fn invalid(message: impl Into<String>) -> Error {
 }
 
 /// A call's arguments, which binding has given their parameters' types. One that is NULL or absent reads as empty.
-trait Arguments {
+trait TypedArguments {
     fn text(&self, position: usize) -> &str;
     fn bytes(&self, position: usize) -> &[u8];
     /// An integer, or the count that stands for a date, a time or a timestamp.
@@ -76,7 +76,7 @@ trait Arguments {
     fn items(&self, position: usize) -> &[Value];
 }
 
-impl Arguments for [Value] {
+impl TypedArguments for [Value] {
     fn text(&self, position: usize) -> &str {
         self.get(position).and_then(Value::as_str).unwrap_or_default()
     }

@@ -5,71 +5,71 @@ use pgaq_values::Type::{Bool, Date, Float8, Int4, Interval as Span, Text, Time, 
 use pgaq_values::datetime::{MICROS_PER_DAY, date_to_timestamp, is_finite, micros, naive, round_to_digits};
 use pgaq_values::{Error, Interval, Kind, Result, TimeZone, Type, Value};
 
-use super::{Arguments, arithmetic, invalid, numeric};
-use crate::context::Context;
-use crate::tree::function::Function;
+use super::{TypedArguments, arithmetic, invalid, numeric};
+use crate::context::QueryContext;
+use crate::tree::function::SqlFunction;
 use crate::tree::scalar::Traits;
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     let mut all = vec![
-        Function::new("+", &[Span, Span], Span, |_, a| add_intervals(a.interval(0), a.interval(1)).map(Value::from)),
-        Function::new("-", &[Span, Span], Span, |_, a| {
+        SqlFunction::new("+", &[Span, Span], Span, |_, a| add_intervals(a.interval(0), a.interval(1)).map(Value::from)),
+        SqlFunction::new("-", &[Span, Span], Span, |_, a| {
             add_intervals(a.interval(0), negate(a.interval(1))?).map(Value::from)
         }),
-        Function::new("-", &[Span], Span, |_, a| negate(a.interval(0)).map(Value::from)),
-        Function::new("*", &[Span, Float8], Span, |_, a| {
+        SqlFunction::new("-", &[Span], Span, |_, a| negate(a.interval(0)).map(Value::from)),
+        SqlFunction::new("*", &[Span, Float8], Span, |_, a| {
             scale(a.interval(0), |part| part * a.float(1)).map(Value::from)
         }),
-        Function::new("*", &[Float8, Span], Span, |_, a| {
+        SqlFunction::new("*", &[Float8, Span], Span, |_, a| {
             scale(a.interval(1), |part| part * a.float(0)).map(Value::from)
         }),
-        Function::new("/", &[Span, Float8], Span, |_, a| match a.float(1) {
+        SqlFunction::new("/", &[Span, Float8], Span, |_, a| match a.float(1) {
             0.0 => Err(numeric::division_by_zero()),
             divisor => scale(a.interval(0), |part| part / divisor).map(Value::from),
         }),
-        Function::new("+", &[Date, Int4], Date, |_, a| add_days(a.int(0), a.int(1))),
-        Function::new("+", &[Int4, Date], Date, |_, a| add_days(a.int(1), a.int(0))),
-        Function::new("-", &[Date, Int4], Date, |_, a| add_days(a.int(0), -a.int(1))),
-        Function::new("-", &[Date, Date], Int4, |_, a| {
+        SqlFunction::new("+", &[Date, Int4], Date, |_, a| add_days(a.int(0), a.int(1))),
+        SqlFunction::new("+", &[Int4, Date], Date, |_, a| add_days(a.int(1), a.int(0))),
+        SqlFunction::new("-", &[Date, Int4], Date, |_, a| add_days(a.int(0), -a.int(1))),
+        SqlFunction::new("-", &[Date, Date], Int4, |_, a| {
             difference(count(&a[0]), count(&a[1])).and_then(|span| arithmetic::integer(span.days.into(), Int4))
         }),
-        Function::new("+", &[Date, Time], Timestamp, |_, a| advance(&a[0], of_micros(a.int(1)), TimeZone::UTC)),
-        Function::new("-", &[Time, Time], Span, |_, a| Ok(of_micros(a.int(0) - a.int(1)).into())),
-        Function::new("timezone", &[Text, Timestamptz], Timestamp, |_, a| {
+        SqlFunction::new("+", &[Date, Time], Timestamp, |_, a| advance(&a[0], of_micros(a.int(1)), TimeZone::UTC)),
+        SqlFunction::new("-", &[Time, Time], Span, |_, a| Ok(of_micros(a.int(0) - a.int(1)).into())),
+        SqlFunction::new("timezone", &[Text, Timestamptz], Timestamp, |_, a| {
             Ok(Value::Timestamp(zone(a.text(0))?.to_local(a.int(1))))
         }),
-        Function::new("timezone", &[Text, Timestamp], Timestamptz, |_, a| {
+        SqlFunction::new("timezone", &[Text, Timestamp], Timestamptz, |_, a| {
             Ok(Value::Timestamptz(zone(a.text(0))?.to_utc(a.int(1))))
         }),
-        Function::new("justify_hours", &[Span], Span, |_, a| justify(a.interval(0), true, false)),
-        Function::new("justify_days", &[Span], Span, |_, a| justify(a.interval(0), false, true)),
-        Function::new("justify_interval", &[Span], Span, |_, a| justify(a.interval(0), true, true)),
-        Function::new("type modifier", &[Time, Int4], Time, |_, a| {
+        SqlFunction::new("justify_hours", &[Span], Span, |_, a| justify(a.interval(0), true, false)),
+        SqlFunction::new("justify_days", &[Span], Span, |_, a| justify(a.interval(0), false, true)),
+        SqlFunction::new("justify_interval", &[Span], Span, |_, a| justify(a.interval(0), true, true)),
+        SqlFunction::new("type modifier", &[Time, Int4], Time, |_, a| {
             Ok(Value::Time(round_to_digits(a.int(0), a.int(1))))
         }),
     ];
     for (ty, result) in [(Timestamptz, Timestamptz), (Timestamp, Timestamp), (Date, Timestamp), (Time, Time)] {
-        let zone = |cx: &Context| cx.formatting().time_zone;
+        let zone = |cx: &QueryContext| cx.formatting().time_zone;
         all.extend([
-            Function::new("+", &[ty, Span], result, move |cx, a| advance(&a[0], a.interval(1), zone(cx))),
-            Function::new("+", &[Span, ty], result, move |cx, a| advance(&a[1], a.interval(0), zone(cx))),
-            Function::new("-", &[ty, Span], result, move |cx, a| advance(&a[0], negate(a.interval(1))?, zone(cx))),
+            SqlFunction::new("+", &[ty, Span], result, move |cx, a| advance(&a[0], a.interval(1), zone(cx))),
+            SqlFunction::new("+", &[Span, ty], result, move |cx, a| advance(&a[1], a.interval(0), zone(cx))),
+            SqlFunction::new("-", &[ty, Span], result, move |cx, a| advance(&a[0], negate(a.interval(1))?, zone(cx))),
         ]);
     }
     for ty in [Timestamptz, Timestamp] {
         all.extend([
-            Function::new("-", &[ty, ty], Span, |_, a| difference(a.int(0), a.int(1)).map(Value::from)),
-            Function::new("age", &[ty, ty], Span, |cx, a| age(local(cx, &a[0]), local(cx, &a[1]))),
-            Function::new("age", &[ty], Span, |cx, a| {
+            SqlFunction::new("-", &[ty, ty], Span, |_, a| difference(a.int(0), a.int(1)).map(Value::from)),
+            SqlFunction::new("age", &[ty, ty], Span, |cx, a| age(local(cx, &a[0]), local(cx, &a[1]))),
+            SqlFunction::new("age", &[ty], Span, |cx, a| {
                 let now = cx.formatting().time_zone.to_local(cx.environment().transaction_start.0);
                 age(now - now.rem_euclid(MICROS_PER_DAY), local(cx, &a[0]))
             })
             .with(Traits::CLOCK),
-            Function::new("isfinite", &[ty], Bool, |_, a| Ok(is_finite(a.int(0)).into())),
-            Function::new("date_bin", &[Span, ty, ty], ty, move |_, a| {
+            SqlFunction::new("isfinite", &[ty], Bool, |_, a| Ok(is_finite(a.int(0)).into())),
+            SqlFunction::new("date_bin", &[Span, ty, ty], ty, move |_, a| {
                 bin(a.interval(0), a.int(1), a.int(2)).map(|at| moment(at, ty))
             }),
-            Function::new("type modifier", &[ty, Int4], ty, move |_, a| {
+            SqlFunction::new("type modifier", &[ty, Int4], ty, move |_, a| {
                 Ok(moment(round_to_digits(a.int(0), a.int(1)), ty))
             }),
         ]);
@@ -95,7 +95,7 @@ pub(super) fn count(value: &Value) -> i64 {
 }
 
 /// A date or a timestamp as the session's clocks show it.
-pub(super) fn local(cx: &Context, value: &Value) -> i64 {
+pub(super) fn local(cx: &QueryContext, value: &Value) -> i64 {
     if let Value::Timestamptz(at) = value { cx.formatting().time_zone.to_local(*at) } else { count(value) }
 }
 

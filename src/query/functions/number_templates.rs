@@ -4,14 +4,14 @@ use bigdecimal::{BigDecimal, RoundingMode, Signed};
 use pgaq_values::Type::{Float8, Int4, Int8, Numeric, Text};
 use pgaq_values::{Error, Formatting, Result, Value, cast};
 
-use super::{Arguments, numeric};
-use crate::tree::function::Function;
+use super::{TypedArguments, numeric};
+use crate::tree::function::SqlFunction;
 
 const MAX_TEMPLATE_BYTES: usize = 200;
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     let of_type = |ty| {
-        Function::new("to_char", &[ty, Text], Text, |cx, a| {
+        SqlFunction::new("to_char", &[ty, Text], Text, |cx, a| {
             write([cast(a[0].clone(), Numeric, cx.formatting())?].numeric(0), a.text(1)).map(Value::from)
         })
     };

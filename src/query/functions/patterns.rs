@@ -12,9 +12,9 @@ use regex::{Captures, Regex, RegexBuilder};
 
 use super::arrays::count;
 use super::strings::lower;
-use super::{Arguments, check_size, invalid};
-use crate::context::Context;
-use crate::tree::function::Function;
+use super::{TypedArguments, check_size, invalid};
+use crate::context::QueryContext;
+use crate::tree::function::SqlFunction;
 
 const CACHED_EXPRESSIONS: usize = 128;
 const MAX_COMPILED_BYTES: usize = 2 << 20;
@@ -24,19 +24,19 @@ static COMPILED: LazyLock<Cache<String, Arc<Regex>, UnitWeighter, RandomState>> 
     Cache::with(CACHED_EXPRESSIONS, CACHED_EXPRESSIONS as u64, UnitWeighter, RandomState::default(), Default::default())
 });
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     let mut all = vec![
-        Function::new("like_escape", &[Text, Text], Text, |_, a| {
+        SqlFunction::new("like_escape", &[Text, Text], Text, |_, a| {
             Ok(like::with_backslashes(a.text(0), escape(a.text(1))?).into())
         }),
-        Function::new("similar_to_escape", &[Text], Text, |_, a| Ok(similar(a.text(0), Some('\\')).into())),
-        Function::new("similar_to_escape", &[Text, Text], Text, |_, a| {
+        SqlFunction::new("similar_to_escape", &[Text], Text, |_, a| Ok(similar(a.text(0), Some('\\')).into())),
+        SqlFunction::new("similar_to_escape", &[Text, Text], Text, |_, a| {
             Ok(similar(a.text(0), escape(a.text(1))?).into())
         }),
-        Function::new("regexp_count", &[Text, Text], Int4, |_, a| {
+        SqlFunction::new("regexp_count", &[Text, Text], Int4, |_, a| {
             Ok(count(compile(a.text(1), "")?.find_iter(a.text(0)).count()))
         }),
-        Function::new("substring", &[Text, Text], Text, |_, a| {
+        SqlFunction::new("substring", &[Text, Text], Text, |_, a| {
             let found = compile(a.text(1), "")?.captures(a.text(0));
             Ok(found.and_then(|groups| groups.get(usize::from(groups.len() > 1))).map(|it| it.as_str()).into())
         }),
@@ -46,34 +46,34 @@ pub(super) fn functions() -> Vec<Function> {
     {
         let fold = |text: &str| text.chars().map(lower).collect::<String>();
         all.extend([(Text, true), (Bytea, false)].map(|(ty, is_text)| {
-            Function::new(sensitive, &[ty, ty], Bool, move |cx, a| {
+            SqlFunction::new(sensitive, &[ty, ty], Bool, move |cx, a| {
                 Ok((like::matches(a.bytes(0), a.bytes(1), is_text, |bytes| cx.spend(bytes))? != negated).into())
             })
         }));
-        all.push(Function::new(folded, &[Text, Text], Bool, move |cx, a| {
+        all.push(SqlFunction::new(folded, &[Text, Text], Bool, move |cx, a| {
             let (text, pattern) = (fold(a.text(0)), fold(a.text(1)));
             Ok((like::matches(text.as_bytes(), pattern.as_bytes(), true, |bytes| cx.spend(bytes))? != negated).into())
         }));
         all.extend([(regex, ""), (folded_regex, "i")].map(|(name, flags)| {
-            Function::new(name, &[Text, Text], Bool, move |_, a| {
+            SqlFunction::new(name, &[Text, Text], Bool, move |_, a| {
                 Ok((compile(a.text(1), flags)?.is_match(a.text(0)) != negated).into())
             })
         }));
     }
     for parameters in [&[Text; 2][..], &[Text; 3]] {
         all.extend([
-            Function::new("regexp_like", parameters, Bool, |_, a| {
+            SqlFunction::new("regexp_like", parameters, Bool, |_, a| {
                 Ok(compile(a.text(1), a.text(2))?.is_match(a.text(0)).into())
             }),
-            Function::new("regexp_match", parameters, TextArray, |_, a| {
+            SqlFunction::new("regexp_match", parameters, TextArray, |_, a| {
                 Ok(compile(a.text(1), a.text(2))?.captures(a.text(0)).map(groups).into())
             }),
-            Function::new("regexp_replace", &[parameters, &[Text]].concat(), Text, replace),
-            Function::new("regexp_split_to_array", parameters, TextArray, |_, a| split(a).map(Value::Array)),
-            Function::table("regexp_split_to_table", parameters, &[("", Text)], |_, a| {
+            SqlFunction::new("regexp_replace", &[parameters, &[Text]].concat(), Text, replace),
+            SqlFunction::new("regexp_split_to_array", parameters, TextArray, |_, a| split(a).map(Value::Array)),
+            SqlFunction::table("regexp_split_to_table", parameters, &[("", Text)], |_, a| {
                 Ok(split(a)?.into_iter().map(|it| vec![it]).collect())
             }),
-            Function::table("regexp_matches", parameters, &[("", TextArray)], |_, a| {
+            SqlFunction::table("regexp_matches", parameters, &[("", TextArray)], |_, a| {
                 let most = if a.text(2).contains('g') { usize::MAX } else { 1 };
                 bounded(
                     compile(a.text(1), a.text(2))?.captures_iter(a.text(0)).take(most).map(|found| vec![groups(found)]),
@@ -84,13 +84,15 @@ pub(super) fn functions() -> Vec<Function> {
     for given in 2..=4 {
         let parameters = &[Text, Text, Int4, Int4][..given];
         all.extend([
-            Function::new("regexp_substr", parameters, Text, |_, a| Ok(nth_match(a)?.map(|at| &a.text(0)[at]).into())),
-            Function::new("regexp_instr", parameters, Int4, |_, a| {
+            SqlFunction::new("regexp_substr", parameters, Text, |_, a| {
+                Ok(nth_match(a)?.map(|at| &a.text(0)[at]).into())
+            }),
+            SqlFunction::new("regexp_instr", parameters, Int4, |_, a| {
                 Ok(count(nth_match(a)?.map_or(0, |at| 1 + a.text(0)[..at.start].chars().count())))
             }),
         ]);
     }
-    all.into_iter().map(Function::slow).collect()
+    all.into_iter().map(SqlFunction::slow).collect()
 }
 
 /// The arguments are a text and a pattern, then perhaps the character to start from and which match is wanted.
@@ -217,7 +219,7 @@ fn bounded<T>(items: impl Iterator<Item = T>) -> Result<Vec<T>> {
     items.enumerate().map(|(count, item)| check_size(count * size_of::<Value>()).map(|()| item)).collect()
 }
 
-fn replace(cx: &Context, arguments: &[Value]) -> Result<Value> {
+fn replace(cx: &QueryContext, arguments: &[Value]) -> Result<Value> {
     let (text, flags) = (arguments.text(0), arguments.text(3));
     let (mut out, mut copied) = (String::new(), 0);
     for found in

@@ -6,22 +6,22 @@ use pgaq_values::Type::{Bool, Bpchar, Bytea, Int4, Int8, Text, Uuid, Varchar};
 use pgaq_values::{Error, Kind, Result, Value, functions as shared};
 
 use super::arrays::count;
-use super::{Arguments, check_size, invalid};
-use crate::context::Context;
+use super::{TypedArguments, check_size, invalid};
+use crate::context::QueryContext;
 use crate::schema::keywords::quote_identifier;
-use crate::tree::function::Function;
-use crate::tree::function::Shape::{Any, Exact};
+use crate::tree::function::SqlFunction;
+use crate::tree::function::TypePattern::{Any, Exact};
 use crate::tree::scalar::Traits;
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     [of_text(), measures(), of_bytes(), joins(), raw()].into_iter().flatten().collect()
 }
 
-fn mapping(name: &'static str, map: fn(&str) -> String) -> Function {
-    Function::new(name, &[Text], Text, move |_, a| Ok(map(a.text(0)).into()))
+fn mapping(name: &'static str, map: fn(&str) -> String) -> SqlFunction {
+    SqlFunction::new(name, &[Text], Text, move |_, a| Ok(map(a.text(0)).into()))
 }
 
-fn of_text() -> Vec<Function> {
+fn of_text() -> Vec<SqlFunction> {
     let mut all = vec![
         mapping("upper", |text| text.chars().map(upper).collect()),
         mapping("lower", |text| text.chars().map(lower).collect()),
@@ -34,61 +34,64 @@ fn of_text() -> Vec<Function> {
         }),
         mapping("reverse", |text| text.chars().rev().collect()),
         mapping("quote_ident", |text| quote_identifier(text).into_owned()),
-        Function::new("left", &[Text, Int4], Text, |_, a| Ok(split_after(a.text(0), a.int(1)).0.into())),
-        Function::new("right", &[Text, Int4], Text, |_, a| {
+        SqlFunction::new("left", &[Text, Int4], Text, |_, a| Ok(split_after(a.text(0), a.int(1)).0.into())),
+        SqlFunction::new("right", &[Text, Int4], Text, |_, a| {
             Ok(if a.int(1) == 0 { "" } else { split_after(a.text(0), -a.int(1)).1 }.into())
         }),
-        Function::new("repeat", &[Text, Int4], Text, |_, a| {
+        SqlFunction::new("repeat", &[Text, Int4], Text, |_, a| {
             let times = a.int(1).max(0) as usize;
             check_size(a.text(0).len().saturating_mul(times)).map(|()| a.text(0).repeat(times).into())
         })
         .slow(),
-        Function::new("replace", &[Text; 3], Text, |_, a| replace(a.text(0), a.text(1), a.text(2))).slow(),
-        Function::new("translate", &[Text; 3], Text, |_, a| {
+        SqlFunction::new("replace", &[Text; 3], Text, |_, a| replace(a.text(0), a.text(1), a.text(2))).slow(),
+        SqlFunction::new("translate", &[Text; 3], Text, |_, a| {
             Ok(shared::translate(a.text(0), a.text(1), a.text(2)).into())
         })
         .slow(),
-        Function::new("split_part", &[Text, Text, Int4], Text, |_, a| split_part(a.text(0), a.text(1), a.int(2))),
-        Function::new("chr", &[Int4], Text, |_, a| {
+        SqlFunction::new("split_part", &[Text, Text, Int4], Text, |_, a| split_part(a.text(0), a.text(1), a.int(2))),
+        SqlFunction::new("chr", &[Int4], Text, |_, a| {
             let character = u32::try_from(a.int(0)).ok().filter(|&code| code != 0).and_then(char::from_u32);
             character
                 .map(|it| it.to_string().into())
                 .ok_or_else(|| Error::new(Kind::ProgramLimitExceeded, "requested character is not valid"))
         }),
-        Function::new("to_hex", &[Int4], Text, |_, a| Ok(format!("{:x}", a.int(0) as i32).into())),
-        Function::new("to_hex", &[Int8], Text, |_, a| Ok(format!("{:x}", a.int(0)).into())),
-        Function::new("overlay", &[Text, Text, Int4], Text, overlay),
-        Function::new("overlay", &[Text, Text, Int4, Int4], Text, overlay),
-        Function::new("type modifier", &[Varchar, Int4], Varchar, |_, a| Ok(split_after(a.text(0), a.int(1)).0.into())),
-        Function::new("type modifier", &[Bpchar, Int4], Bpchar, |_, a| pad(a.text(0), a.int(1), " ", false)).slow(),
-        Function::new("gen_random_uuid", &[], Uuid, |_, _| Ok(Value::Uuid(uuid::Uuid::new_v4().into_bytes())))
+        SqlFunction::new("to_hex", &[Int4], Text, |_, a| Ok(format!("{:x}", a.int(0) as i32).into())),
+        SqlFunction::new("to_hex", &[Int8], Text, |_, a| Ok(format!("{:x}", a.int(0)).into())),
+        SqlFunction::new("overlay", &[Text, Text, Int4], Text, overlay),
+        SqlFunction::new("overlay", &[Text, Text, Int4, Int4], Text, overlay),
+        SqlFunction::new("type modifier", &[Varchar, Int4], Varchar, |_, a| {
+            Ok(split_after(a.text(0), a.int(1)).0.into())
+        }),
+        SqlFunction::new("type modifier", &[Bpchar, Int4], Bpchar, |_, a| pad(a.text(0), a.int(1), " ", false)).slow(),
+        SqlFunction::new("gen_random_uuid", &[], Uuid, |_, _| Ok(Value::Uuid(uuid::Uuid::new_v4().into_bytes())))
             .with(Traits::VOLATILE),
     ];
     all.extend(
-        ["starts_with", "^@"]
-            .map(|name| Function::new(name, &[Text, Text], Bool, |_, a| Ok(a.text(0).starts_with(a.text(1)).into()))),
+        ["starts_with", "^@"].map(|name| {
+            SqlFunction::new(name, &[Text, Text], Bool, |_, a| Ok(a.text(0).starts_with(a.text(1)).into()))
+        }),
     );
     for extra in [0, 1] {
         let optional =
             move |a: &[Value], position| if extra == 0 { " ".to_owned() } else { a.text(position).to_owned() };
         for (name, start, end) in [("btrim", true, true), ("ltrim", true, false), ("rtrim", false, true)] {
-            all.push(Function::new(name, &[Text; 2][..1 + extra], Text, move |_, a| {
+            all.push(SqlFunction::new(name, &[Text; 2][..1 + extra], Text, move |_, a| {
                 Ok(trim(a.text(0), &optional(a, 1), start, end).into())
             }));
         }
         for (name, before) in [("lpad", true), ("rpad", false)] {
             let parameters = &[Text, Int4, Text][..2 + extra];
             all.push(
-                Function::new(name, parameters, Text, move |_, a| pad(a.text(0), a.int(1), &optional(a, 2), before))
+                SqlFunction::new(name, parameters, Text, move |_, a| pad(a.text(0), a.int(1), &optional(a, 2), before))
                     .slow(),
             );
         }
         for name in ["substr", "substring"] {
-            all.push(Function::new(name, &[Text, Int4, Int4][..2 + extra], Text, |_, a| {
+            all.push(SqlFunction::new(name, &[Text, Int4, Int4][..2 + extra], Text, |_, a| {
                 let range = stretch(a)?;
                 Ok(split_after(split_after(a.text(0), range.start).1, range.end - range.start).0.into())
             }));
-            all.push(Function::new(name, &[Bytea, Int4, Int4][..2 + extra], Bytea, |_, a| {
+            all.push(SqlFunction::new(name, &[Bytea, Int4, Int4][..2 + extra], Bytea, |_, a| {
                 let (bytes, range) = (a.bytes(0), stretch(a)?);
                 Ok(bytes[bytes.len().min(range.start as usize)..bytes.len().min(range.end as usize)].to_vec().into())
             }));
@@ -97,13 +100,13 @@ fn of_text() -> Vec<Function> {
     all
 }
 
-fn measures() -> Vec<Function> {
+fn measures() -> Vec<SqlFunction> {
     let mut all = vec![
-        Function::new("length", &[Bytea], Int4, |_, a| Ok(count(a.bytes(0).len()))),
-        Function::new("ascii", &[Text], Int4, |_, a| {
+        SqlFunction::new("length", &[Bytea], Int4, |_, a| Ok(count(a.bytes(0).len()))),
+        SqlFunction::new("ascii", &[Text], Int4, |_, a| {
             Ok(Value::Int4(a.text(0).chars().next().map_or(0, |first| first as i32)))
         }),
-        Function::new("position", &[Bytea, Bytea], Int4, |_, a| {
+        SqlFunction::new("position", &[Bytea, Bytea], Int4, |_, a| {
             let (bytes, sought) = (a.bytes(0), a.bytes(1));
             Ok(count(if sought.is_empty() {
                 1
@@ -114,73 +117,75 @@ fn measures() -> Vec<Function> {
         .slow(),
     ];
     for name in ["length", "char_length", "character_length"] {
-        all.push(Function::new(name, &[Text], Int4, |_, a| Ok(count(a.text(0).chars().count()))));
+        all.push(SqlFunction::new(name, &[Text], Int4, |_, a| Ok(count(a.text(0).chars().count()))));
     }
     for name in ["position", "strpos", "instr"] {
-        all.push(Function::new(name, &[Text, Text], Int4, |_, a| {
+        all.push(SqlFunction::new(name, &[Text, Text], Int4, |_, a| {
             Ok(count(a.text(0).find(a.text(1)).map_or(0, |at| a.text(0)[..at].chars().count() + 1)))
         }));
     }
     all.extend(
-        [Text, Bpchar, Bytea].map(|ty| Function::new("octet_length", &[ty], Int4, |_, a| Ok(count(a.bytes(0).len())))),
+        [Text, Bpchar, Bytea]
+            .map(|ty| SqlFunction::new("octet_length", &[ty], Int4, |_, a| Ok(count(a.bytes(0).len())))),
     );
     all.extend(
-        [Text, Bytea].map(|ty| Function::new("bit_length", &[ty], Int4, |_, a| Ok(count(8 * a.bytes(0).len())))),
+        [Text, Bytea].map(|ty| SqlFunction::new("bit_length", &[ty], Int4, |_, a| Ok(count(8 * a.bytes(0).len())))),
     );
     all
 }
 
-fn of_bytes() -> Vec<Function> {
+fn of_bytes() -> Vec<SqlFunction> {
     use ring::digest::{SHA256, SHA384, SHA512, digest};
-    let mut all = vec![Function::new("get_byte", &[Bytea, Int4], Int4, |_, a| {
+    let mut all = vec![SqlFunction::new("get_byte", &[Bytea, Int4], Int4, |_, a| {
         let byte = usize::try_from(a.int(1)).ok().and_then(|at| a.bytes(0).get(at));
         let outside = || Error::new(Kind::ArraySubscriptError, format!("index {} out of valid range", a.int(1)));
         byte.map(|&byte| Value::Int4(byte.into())).ok_or_else(outside)
     })];
-    all.push(Function::new("message id", &[Bytea], Bytea, |_, a| {
+    all.push(SqlFunction::new("message id", &[Bytea], Bytea, |_, a| {
         let digits = str::from_utf8(a.bytes(0)).ok().and_then(pgaq_values::text::hex_pairs);
         Ok(digits.filter(|id| id.len() == 16).map_or_else(|| a[0].clone(), Value::from))
     }));
     all.extend([("sha256", &SHA256), ("sha384", &SHA384), ("sha512", &SHA512)].map(|(name, algorithm)| {
-        Function::new(name, &[Bytea], Bytea, move |_, a| Ok(digest(algorithm, a.bytes(0)).as_ref().to_vec().into()))
+        SqlFunction::new(name, &[Bytea], Bytea, move |_, a| Ok(digest(algorithm, a.bytes(0)).as_ref().to_vec().into()))
     }));
     all.extend(
-        [Text, Bytea]
-            .map(|ty| Function::new("md5", &[ty], Text, |_, a| Ok(format!("{:x}", md5::compute(a.bytes(0))).into()))),
+        [Text, Bytea].map(|ty| {
+            SqlFunction::new("md5", &[ty], Text, |_, a| Ok(format!("{:x}", md5::compute(a.bytes(0))).into()))
+        }),
     );
     all
 }
 
-fn joins() -> Vec<Function> {
+fn joins() -> Vec<SqlFunction> {
     let text = Exact(Text);
-    let as_text = |cx: &Context, value: &Value| pgaq_values::cast(value.clone(), Text, cx.formatting());
-    let join = move |cx: &Context, a: &[Value]| {
+    let as_text = |cx: &QueryContext, value: &Value| pgaq_values::cast(value.clone(), Text, cx.formatting());
+    let join = move |cx: &QueryContext, a: &[Value]| {
         let both = [as_text(cx, &a[0])?, as_text(cx, &a[1])?];
         Ok([both.text(0), both.text(1)].concat().into())
     };
     vec![
-        Function::new("||", &[Text, Text], Text, |_, a| Ok([a.text(0), a.text(1)].concat().into())),
-        Function::new("||", &[Bytea, Bytea], Bytea, |_, a| Ok([a.bytes(0), a.bytes(1)].concat().into())),
-        Function::generic("||", &[text, Any], text, join),
-        Function::generic("||", &[Any, text], text, join),
-        Function::generic("concat", &[Any, Any], text, |cx, a| concatenate(cx, "", a)).lenient().variadic(),
-        Function::generic("concat_ws", &[text, Any, Any], text, |cx, a| {
+        SqlFunction::new("||", &[Text, Text], Text, |_, a| Ok([a.text(0), a.text(1)].concat().into())),
+        SqlFunction::new("||", &[Bytea, Bytea], Bytea, |_, a| Ok([a.bytes(0), a.bytes(1)].concat().into())),
+        SqlFunction::generic("||", &[text, Any], text, join),
+        SqlFunction::generic("||", &[Any, text], text, join),
+        SqlFunction::generic("concat", &[Any, Any], text, |cx, a| concatenate(cx, "", a)).lenient().variadic(),
+        SqlFunction::generic("concat_ws", &[text, Any, Any], text, |cx, a| {
             a[0].as_str().map_or(Ok(Value::Null), |separator| concatenate(cx, separator, &a[1..]))
         })
         .lenient()
         .variadic(),
-        Function::generic("format", &[text, Any], text, format).lenient().variadic(),
-        Function::generic("quote_literal", &[Any], text, move |cx, a| Ok(quote(cx, &as_text(cx, &a[0])?).into())),
-        Function::generic("quote_nullable", &[Any], text, move |cx, a| Ok(quote(cx, &as_text(cx, &a[0])?).into()))
+        SqlFunction::generic("format", &[text, Any], text, format).lenient().variadic(),
+        SqlFunction::generic("quote_literal", &[Any], text, move |cx, a| Ok(quote(cx, &as_text(cx, &a[0])?).into())),
+        SqlFunction::generic("quote_nullable", &[Any], text, move |cx, a| Ok(quote(cx, &as_text(cx, &a[0])?).into()))
             .lenient(),
     ]
 }
 
 /// The functions that blocks have too.
-fn raw() -> Vec<Function> {
+fn raw() -> Vec<SqlFunction> {
     let overloads = |function: &'static shared::Function| {
         (function.required..=function.parameters.len()).map(move |given| {
-            Function::new(function.name, &function.parameters[..given], function.returns, |_, a| function.call(a))
+            SqlFunction::new(function.name, &function.parameters[..given], function.returns, |_, a| function.call(a))
                 .lenient()
         })
     };
@@ -217,7 +222,7 @@ fn stretch(arguments: &[Value]) -> Result<Range<i64>> {
     }
 }
 
-fn overlay(_: &Context, arguments: &[Value]) -> Result<Value> {
+fn overlay(_: &QueryContext, arguments: &[Value]) -> Result<Value> {
     let (text, inserted, start) = (arguments.text(0), arguments.text(1), arguments.int(2) - 1);
     if start < 0 {
         return Err(Error::new(Kind::SubstringError, "negative substring length not allowed"));
@@ -256,14 +261,14 @@ fn split_part(text: &str, separator: &str, position: i64) -> Result<Value> {
     Ok(usize::try_from(from_start).ok().and_then(|at| text.split(separator).nth(at)).unwrap_or_default().into())
 }
 
-fn concatenate(cx: &Context, separator: &str, values: &[Value]) -> Result<Value> {
+fn concatenate(cx: &QueryContext, separator: &str, values: &[Value]) -> Result<Value> {
     check_size(separator.len().saturating_mul(values.len()))?;
     let texts: Vec<_> =
         values.iter().filter(|value| !value.is_null()).map(|value| value.to_text(cx.formatting())).collect();
     Ok(texts.join(separator).into())
 }
 
-fn quote(cx: &Context, value: &Value) -> String {
+fn quote(cx: &QueryContext, value: &Value) -> String {
     let text = value.to_text(cx.formatting());
     let prefix = if text.contains('\\') { "E" } else { "" };
     if value.is_null() {
@@ -274,7 +279,7 @@ fn quote(cx: &Context, value: &Value) -> String {
 }
 
 /// Each specifier is `%[position$][-][width]` and then `s`, `I` or `L`.
-fn format(cx: &Context, arguments: &[Value]) -> Result<Value> {
+fn format(cx: &QueryContext, arguments: &[Value]) -> Result<Value> {
     let Some(mut rest) = arguments[0].as_str() else { return Ok(Value::Null) };
     let (mut out, mut position) = (String::new(), 0);
     while let Some((plain, after)) = rest.split_once('%') {

@@ -6,9 +6,9 @@ use pgaq_values::datetime::{is_finite, timestamp_to_date};
 use pgaq_values::{Error, Kind, Result, Value};
 
 use super::moments::{civil, local};
-use super::{Arguments, calendar};
-use crate::context::Context;
-use crate::tree::function::Function;
+use super::{TypedArguments, calendar};
+use crate::context::QueryContext;
+use crate::tree::function::SqlFunction;
 
 /// Longer ones come before their prefixes.
 const PATTERNS: &[&str] = &[
@@ -21,20 +21,20 @@ const PATTERNS: &[&str] = &[
 const REFUSED: &[&str] =
     &["A.M.", "P.M.", "A.D.", "B.C.", "AD", "BC", "CC", "FX", "IDDD", "RM", "SP", "TH", "TM", "TZ", "I", "J", "W", "Y"];
 
-enum Piece<'a> {
+enum TemplatePiece<'a> {
     /// A pattern in upper case, and as it was written.
     Pattern(&'static str, &'a str),
     Literal(&'a str),
 }
 
-pub(super) fn functions() -> Vec<Function> {
+pub(super) fn functions() -> Vec<SqlFunction> {
     vec![
-        Function::new("to_char", &[Timestamptz, Text], Text, write),
-        Function::new("to_char", &[Timestamp, Text], Text, write),
-        Function::new("to_timestamp", &[Text, Text], Timestamptz, |cx, a| {
+        SqlFunction::new("to_char", &[Timestamptz, Text], Text, write),
+        SqlFunction::new("to_char", &[Timestamp, Text], Text, write),
+        SqlFunction::new("to_timestamp", &[Text, Text], Timestamptz, |cx, a| {
             Ok(Value::Timestamptz(cx.formatting().time_zone.to_utc(read(a.text(0), a.text(1))?)))
         }),
-        Function::new("to_date", &[Text, Text], Date, |_, a| {
+        SqlFunction::new("to_date", &[Text, Text], Date, |_, a| {
             read(a.text(0), a.text(1)).map(timestamp_to_date).map(Value::Date)
         }),
     ]
@@ -47,7 +47,7 @@ fn refuse(pattern: &str) -> Error {
     )
 }
 
-fn pieces(mut template: &str) -> Result<Vec<Piece<'_>>> {
+fn pieces(mut template: &str) -> Result<Vec<TemplatePiece<'_>>> {
     let mut pieces = Vec::new();
     while let Some(first) = template.chars().next() {
         let starts =
@@ -57,16 +57,16 @@ fn pieces(mut template: &str) -> Result<Vec<Piece<'_>>> {
                 return Err(refuse(refused));
             }
             (Some(pattern), _) => {
-                pieces.push(Piece::Pattern(pattern, &template[..pattern.len()]));
+                pieces.push(TemplatePiece::Pattern(pattern, &template[..pattern.len()]));
                 pattern.len()
             }
             _ if first == '"' => {
                 let quoted = template[1..].split('"').next().unwrap_or_default();
-                pieces.push(Piece::Literal(quoted));
+                pieces.push(TemplatePiece::Literal(quoted));
                 template.len().min(quoted.len() + 2)
             }
             _ => {
-                pieces.push(Piece::Literal(&template[..first.len_utf8()]));
+                pieces.push(TemplatePiece::Literal(&template[..first.len_utf8()]));
                 first.len_utf8()
             }
         };
@@ -106,7 +106,7 @@ fn number(pattern: &str, at: NaiveDateTime) -> Option<(u32, usize)> {
     })
 }
 
-fn write(cx: &Context, arguments: &[Value]) -> Result<Value> {
+fn write(cx: &QueryContext, arguments: &[Value]) -> Result<Value> {
     if !is_finite(arguments.int(0)) || arguments.text(1).is_empty() {
         return Ok(Value::Null);
     }
@@ -116,8 +116,8 @@ fn write(cx: &Context, arguments: &[Value]) -> Result<Value> {
     let (mut out, mut compact) = (String::new(), false);
     for piece in pieces(arguments.text(1))? {
         let (pattern, written) = match piece {
-            Piece::Pattern(pattern, written) => (pattern, written),
-            Piece::Literal(text) => ("", text),
+            TemplatePiece::Pattern(pattern, written) => (pattern, written),
+            TemplatePiece::Literal(text) => ("", text),
         };
         let word = |format: &str, width: usize| {
             let word = format!("{:width$}", at.format(format).to_string(), width = if compact { 0 } else { width });
@@ -155,8 +155,8 @@ fn read(mut text: &str, template: &str) -> Result<i64> {
     let (mut fraction, mut afternoon) = (0.0, None);
     for piece in pieces(template)? {
         let pattern = match piece {
-            Piece::Pattern(pattern, _) => pattern,
-            Piece::Literal(literal) => {
+            TemplatePiece::Pattern(pattern, _) => pattern,
+            TemplatePiece::Literal(literal) => {
                 text = literal.chars().fold(text, skip);
                 continue;
             }

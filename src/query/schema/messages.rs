@@ -10,7 +10,7 @@ use super::PUBLIC;
 
 /// Something that a column shows of a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Field {
+pub(crate) enum MessageField {
     Queue,
     Id,
     Correlation,
@@ -30,45 +30,45 @@ pub(crate) enum Field {
     Consumer,
 }
 
-pub(crate) type Columns = [(&'static str, Type, Field)];
+pub(crate) type MessageColumns = [(&'static str, Type, MessageField)];
 
 /// A typed payload is scanned as bytes too, and binding makes jsonb of it.
-const TABLE_COLUMNS: &Columns = &[
-    ("q_name", Type::Text, Field::Queue),
-    ("msgid", Type::Bytea, Field::Id),
-    ("corrid", Type::Text, Field::Correlation),
-    ("priority", Type::Int4, Field::Priority),
-    ("state", Type::Int4, Field::State),
-    ("delay", Type::Timestamptz, Field::Delay),
-    ("expiration", Type::Float8, Field::Expiration),
-    ("enq_time", Type::Timestamptz, Field::EnqueuedAt),
-    ("enq_uid", Type::Text, Field::EnqueuedBy),
-    ("deq_time", Type::Timestamptz, Field::DequeuedAt),
-    ("retry_count", Type::Int4, Field::Attempts),
-    ("exception_queue", Type::Text, Field::ExceptionQueue),
-    ("user_data", Type::Bytea, Field::Payload),
+const TABLE_COLUMNS: &MessageColumns = &[
+    ("q_name", Type::Text, MessageField::Queue),
+    ("msgid", Type::Bytea, MessageField::Id),
+    ("corrid", Type::Text, MessageField::Correlation),
+    ("priority", Type::Int4, MessageField::Priority),
+    ("state", Type::Int4, MessageField::State),
+    ("delay", Type::Timestamptz, MessageField::Delay),
+    ("expiration", Type::Float8, MessageField::Expiration),
+    ("enq_time", Type::Timestamptz, MessageField::EnqueuedAt),
+    ("enq_uid", Type::Text, MessageField::EnqueuedBy),
+    ("deq_time", Type::Timestamptz, MessageField::DequeuedAt),
+    ("retry_count", Type::Int4, MessageField::Attempts),
+    ("exception_queue", Type::Text, MessageField::ExceptionQueue),
+    ("user_data", Type::Bytea, MessageField::Payload),
 ];
 
-const VIEW_COLUMNS: &Columns = &[
-    ("queue", Type::Text, Field::Queue),
-    ("msg_id", Type::Bytea, Field::Id),
-    ("corr_id", Type::Text, Field::Correlation),
-    ("msg_priority", Type::Int4, Field::Priority),
-    ("msg_state", Type::Text, Field::StateName),
-    ("delay", Type::Timestamptz, Field::Delay),
-    ("expiration", Type::Float8, Field::Expiration),
-    ("enq_time", Type::Timestamptz, Field::EnqueuedAt),
-    ("enq_user_id", Type::Text, Field::EnqueuedBy),
-    ("deq_time", Type::Timestamptz, Field::DequeuedAt),
-    ("retry_count", Type::Int4, Field::Attempts),
-    ("exception_queue", Type::Text, Field::ExceptionQueue),
-    ("user_data", Type::Bytea, Field::Payload),
-    ("original_queue_name", Type::Text, Field::OriginalQueue),
-    ("expiration_reason", Type::Text, Field::Death),
-    ("consumer_name", Type::Text, Field::Consumer),
+const VIEW_COLUMNS: &MessageColumns = &[
+    ("queue", Type::Text, MessageField::Queue),
+    ("msg_id", Type::Bytea, MessageField::Id),
+    ("corr_id", Type::Text, MessageField::Correlation),
+    ("msg_priority", Type::Int4, MessageField::Priority),
+    ("msg_state", Type::Text, MessageField::StateName),
+    ("delay", Type::Timestamptz, MessageField::Delay),
+    ("expiration", Type::Float8, MessageField::Expiration),
+    ("enq_time", Type::Timestamptz, MessageField::EnqueuedAt),
+    ("enq_user_id", Type::Text, MessageField::EnqueuedBy),
+    ("deq_time", Type::Timestamptz, MessageField::DequeuedAt),
+    ("retry_count", Type::Int4, MessageField::Attempts),
+    ("exception_queue", Type::Text, MessageField::ExceptionQueue),
+    ("user_data", Type::Bytea, MessageField::Payload),
+    ("original_queue_name", Type::Text, MessageField::OriginalQueue),
+    ("expiration_reason", Type::Text, MessageField::Death),
+    ("consumer_name", Type::Text, MessageField::Consumer),
 ];
 
-pub(crate) fn columns(per_consumer: bool) -> &'static Columns {
+pub(crate) fn columns(per_consumer: bool) -> &'static MessageColumns {
     if per_consumer { VIEW_COLUMNS } else { TABLE_COLUMNS }
 }
 
@@ -91,27 +91,27 @@ pub(crate) fn no_such_table(name: &str) -> Error {
     Error::new(Kind::UndefinedTable, format!("relation \"{name}\" does not exist"))
 }
 
-impl Field {
+impl MessageField {
     #[inline(always)]
     pub(crate) fn read(self, message: &Message) -> Value {
         match self {
-            Field::Queue => upper(&message.queue().name),
-            Field::Id => message.id().into(),
-            Field::Correlation => message.correlation().into(),
-            Field::Priority => message.priority().into(),
-            Field::State => Value::Int4(message.state() as i32),
-            Field::StateName => state_name(message.state()).into(),
-            Field::Delay => message.delayed_until().into(),
-            Field::Expiration => message.expiration().as_ref().map(Duration::as_secs_f64).into(),
-            Field::EnqueuedAt => message.enqueued_at().into(),
-            Field::EnqueuedBy => upper(message.enqueued_by()),
-            Field::DequeuedAt => message.dequeued_at().into(),
-            Field::Attempts => i32::try_from(message.attempts()).unwrap_or(i32::MAX).into(),
-            Field::ExceptionQueue => message.exception_queue().map(upper).into(),
-            Field::Payload => message.payload_bytes().into(),
-            Field::OriginalQueue => message.original_queue().map(|name| upper(name)).into(),
-            Field::Death => message.death().map(death_name).into(),
-            Field::Consumer => message.consumer().map(|name| upper(name)).into(),
+            MessageField::Queue => upper(&message.queue().name),
+            MessageField::Id => message.id().into(),
+            MessageField::Correlation => message.correlation().into(),
+            MessageField::Priority => message.priority().into(),
+            MessageField::State => Value::Int4(message.state() as i32),
+            MessageField::StateName => state_name(message.state()).into(),
+            MessageField::Delay => message.delayed_until().into(),
+            MessageField::Expiration => message.expiration().as_ref().map(Duration::as_secs_f64).into(),
+            MessageField::EnqueuedAt => message.enqueued_at().into(),
+            MessageField::EnqueuedBy => upper(message.enqueued_by()),
+            MessageField::DequeuedAt => message.dequeued_at().into(),
+            MessageField::Attempts => i32::try_from(message.attempts()).unwrap_or(i32::MAX).into(),
+            MessageField::ExceptionQueue => message.exception_queue().map(upper).into(),
+            MessageField::Payload => message.payload_bytes().into(),
+            MessageField::OriginalQueue => message.original_queue().map(|name| upper(name)).into(),
+            MessageField::Death => message.death().map(death_name).into(),
+            MessageField::Consumer => message.consumer().map(|name| upper(name)).into(),
         }
     }
 }

@@ -6,7 +6,7 @@ use pgaq_values::{Formatting, Result, Type, Value};
 
 /// What a value is to its message. It decides which attributes the value has, and how it meets other values.
 #[derive(Clone, PartialEq)]
-pub(crate) enum Form {
+pub(crate) enum PayloadForm {
     MessageId,
     RawPayload,
     /// A JSON payload as a whole.
@@ -18,32 +18,34 @@ pub(crate) enum Form {
     Declared(AttributeType),
 }
 
-impl Form {
-    pub(crate) fn of_payload(payload: &PayloadType) -> Form {
+impl PayloadForm {
+    pub(crate) fn of_payload(payload: &PayloadType) -> PayloadForm {
         match payload {
-            PayloadType::Raw => Form::RawPayload,
-            PayloadType::Json => Form::Document,
-            PayloadType::JmsText => Form::JmsMessage,
-            PayloadType::User(ty) => Form::Declared(AttributeType::User(ty.clone())),
+            PayloadType::Raw => PayloadForm::RawPayload,
+            PayloadType::Json => PayloadForm::Document,
+            PayloadType::JmsText => PayloadForm::JmsMessage,
+            PayloadType::User(ty) => PayloadForm::Declared(AttributeType::User(ty.clone())),
         }
     }
 
     pub(crate) fn ty(&self) -> Type {
         match self {
-            Form::MessageId | Form::RawPayload => Type::Bytea,
-            Form::Declared(AttributeType::Text { padded: true, .. }) => Type::Bpchar,
-            Form::Declared(ty) => sql_type(ty),
-            Form::Document | Form::JmsMessage | Form::JmsProperties | Form::Untyped => Type::Jsonb,
+            PayloadForm::MessageId | PayloadForm::RawPayload => Type::Bytea,
+            PayloadForm::Declared(AttributeType::Text { padded: true, .. }) => Type::Bpchar,
+            PayloadForm::Declared(ty) => sql_type(ty),
+            PayloadForm::Document | PayloadForm::JmsMessage | PayloadForm::JmsProperties | PayloadForm::Untyped => {
+                Type::Jsonb
+            }
         }
     }
 
     /// The form of its elements, if it can be an array.
-    pub(crate) fn element(&self) -> Option<Form> {
+    pub(crate) fn element(&self) -> Option<PayloadForm> {
         match self {
-            Form::Document | Form::Untyped => Some(Form::Untyped),
-            Form::Declared(AttributeType::User(ty)) => match &ty.shape {
+            PayloadForm::Document | PayloadForm::Untyped => Some(PayloadForm::Untyped),
+            PayloadForm::Declared(AttributeType::User(ty)) => match &ty.shape {
                 TypeShape::Varray { element, .. } | TypeShape::Table { element } => {
-                    Some(Form::Declared(element.clone()))
+                    Some(PayloadForm::Declared(element.clone()))
                 }
                 TypeShape::Object(_) => None,
             },
@@ -52,9 +54,9 @@ impl Form {
     }
 
     /// Whether a plan that was bound for one reads the other aright, as when a type is dropped and made again.
-    pub(crate) fn is_like(&self, other: &Form) -> bool {
+    pub(crate) fn is_like(&self, other: &PayloadForm) -> bool {
         match (self, other) {
-            (Form::Declared(a), Form::Declared(b)) => are_alike(a, b),
+            (PayloadForm::Declared(a), PayloadForm::Declared(b)) => are_alike(a, b),
             _ => self == other,
         }
     }
@@ -74,20 +76,20 @@ fn are_alike(a: &AttributeType, b: &AttributeType) -> bool {
 
 /// A value within JSON. Only that value is taken apart, so an attribute costs one pass over its payload's text.
 #[derive(PartialEq)]
-pub(crate) struct Part {
+pub(crate) struct PayloadPart {
     pub(crate) path: AttributePath,
-    pub(crate) form: Form,
+    pub(crate) form: PayloadForm,
 }
 
-impl Part {
+impl PayloadPart {
     /// All of the JSON, as a value of this form.
-    pub(crate) fn whole(form: Form) -> Part {
-        let declared = if let Form::Declared(ty) = &form { Some(ty.clone()) } else { None };
-        Part { path: AttributePath::of(declared), form }
+    pub(crate) fn whole(form: PayloadForm) -> PayloadPart {
+        let declared = if let PayloadForm::Declared(ty) = &form { Some(ty.clone()) } else { None };
+        PayloadPart { path: AttributePath::of(declared), form }
     }
 
-    pub(crate) fn at(path: AttributePath) -> Part {
-        Part { form: path.leaf().cloned().map_or(Form::Untyped, Form::Declared), path }
+    pub(crate) fn at(path: AttributePath) -> PayloadPart {
+        PayloadPart { form: path.leaf().cloned().map_or(PayloadForm::Untyped, PayloadForm::Declared), path }
     }
 
     /// `json` is a payload's bytes, or jsonb.
@@ -97,7 +99,7 @@ impl Part {
             Value::Jsonb(text) => self.path.read(text.as_bytes())?,
             _ => return Ok(Value::Null),
         };
-        Ok(if part.is_null() && self.form == Form::Document { Value::Jsonb("null".to_owned()) } else { part })
+        Ok(if part.is_null() && self.form == PayloadForm::Document { Value::Jsonb("null".to_owned()) } else { part })
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) const PARSER_RECURSION: usize = 4 * MAX_NESTING;
 
 /// What is between one pair of brackets.
 #[derive(Default)]
-struct Level {
+struct BracketContents {
     set_operations: usize,
     /// In the current list item: its operators, and the deepest pair of brackets.
     operators: usize,
@@ -26,7 +26,7 @@ struct Level {
     deepest_item: usize,
 }
 
-impl Level {
+impl BracketContents {
     fn end_item(&mut self) {
         self.deepest_item = self.deepest_item.max(self.operators + self.inner);
         (self.operators, self.inner) = (0, 0);
@@ -39,7 +39,7 @@ impl Level {
 
 pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<()> {
     let mut outer = Vec::new();
-    let mut level = Level::default();
+    let mut level = BracketContents::default();
     for token in tokens {
         match &token.token {
             Token::LParen => outer.push(std::mem::take(&mut level)),
@@ -54,7 +54,7 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<()> {
             }
             // No keyword can end an item, since the parser takes any of them for a name.
             Token::Comma => level.end_item(),
-            Token::SemiColon if outer.is_empty() => level = Level::default(),
+            Token::SemiColon if outer.is_empty() => level = BracketContents::default(),
             Token::Word(word) => match word.keyword {
                 Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::MINUS => level.set_operations += 1,
                 keyword => level.operators += usize::from(is_operator(keyword)),

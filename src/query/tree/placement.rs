@@ -2,7 +2,7 @@
 
 use super::relation::{JoinKind, Node, Relation};
 use super::scalar::{Scalar, Traits, guards_first};
-use crate::schema::messages::{self, Field};
+use crate::schema::messages::{self, MessageField};
 use crate::syntax::recurse;
 
 impl Relation {
@@ -117,8 +117,9 @@ impl Relation {
                 after.push(conjunct.clone());
             }
         }
-        let is_indexed =
-            keys.iter().any(|(inner, _)| matches!(self.field(inner), Some(Field::Id | Field::Correlation)));
+        let is_indexed = keys
+            .iter()
+            .any(|(inner, _)| matches!(self.field(inner), Some(MessageField::Id | MessageField::Correlation)));
         let direct =
             is_indexed.then(|| self.push_down(conjuncts.iter().filter(|it| !after.contains(it)).cloned().collect()));
         let input = self.clone().filter(before);
@@ -127,7 +128,7 @@ impl Relation {
     }
 
     /// What a scalar shows of a message, if it is a bare column of this queue table or view.
-    pub(crate) fn field(&self, scalar: &Scalar) -> Option<Field> {
+    pub(crate) fn field(&self, scalar: &Scalar) -> Option<MessageField> {
         let Node::Messages { per_consumer, .. } = self.node() else { return None };
         let id = scalar.as_column()?;
         let position = self.attributes().iter().position(|attribute| attribute.id == id)?;

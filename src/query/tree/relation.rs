@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use pgaq_values::{Type, Value};
 
-use super::function::Function;
+use super::function::SqlFunction;
 use super::scalar::{ColumnId, Scalar, Traits};
 use super::system_table::SystemTable;
 use crate::order::compare;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Attribute {
+pub(crate) struct RelationAttribute {
     pub(crate) id: ColumnId,
     pub(crate) ty: Type,
 }
@@ -22,7 +22,7 @@ pub(crate) struct Attribute {
 #[derive(Clone)]
 pub(crate) struct Branch {
     pub(crate) relation: Relation,
-    pub(crate) outputs: Vec<Attribute>,
+    pub(crate) outputs: Vec<RelationAttribute>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -47,7 +47,7 @@ impl SortKey {
 /// A call of a set-returning, aggregate or window function.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Call {
-    pub(crate) function: &'static Function,
+    pub(crate) function: &'static SqlFunction,
     pub(crate) arguments: Vec<Scalar>,
     pub(crate) distinct: bool,
     pub(crate) filter: Option<Scalar>,
@@ -55,7 +55,7 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    pub(crate) fn new(function: &'static Function, arguments: Vec<Scalar>) -> Call {
+    pub(crate) fn new(function: &'static SqlFunction, arguments: Vec<Scalar>) -> Call {
         Call { function, arguments, distinct: false, filter: None, order: Vec::new() }
     }
 
@@ -195,11 +195,11 @@ pub(crate) enum Node {
 
 /// Cloning it is cheap.
 #[derive(Clone)]
-pub(crate) struct Relation(Arc<Parts>);
+pub(crate) struct Relation(Arc<RelationInner>);
 
-struct Parts {
+struct RelationInner {
     node: Node,
-    attributes: Vec<Attribute>,
+    attributes: Vec<RelationAttribute>,
     /// Those of the attributes, sorted.
     ids: Vec<ColumnId>,
     free: Vec<ColumnId>,
@@ -257,7 +257,7 @@ impl Node {
 }
 
 impl Relation {
-    pub(crate) fn new(node: Node, attributes: Vec<Attribute>) -> Relation {
+    pub(crate) fn new(node: Node, attributes: Vec<RelationAttribute>) -> Relation {
         let (inputs, scalars) = (node.inputs(), node.scalars());
         let mut ids: Vec<_> = attributes.iter().map(|attribute| attribute.id).collect();
         ids.sort_unstable();
@@ -275,7 +275,7 @@ impl Relation {
         let parts = inputs.iter().map(|input| (input.traits(), input.depth()));
         let parts = parts.chain(scalars.iter().map(|scalar| (scalar.traits(), scalar.depth())));
         let (traits, depth) = parts.fold((Traits::NONE, 0), |whole, part| (whole.0 | part.0, whole.1.max(part.1)));
-        Relation(Arc::new(Parts { node, attributes, ids, free, traits, depth: depth + 1 }))
+        Relation(Arc::new(RelationInner { node, attributes, ids, free, traits, depth: depth + 1 }))
     }
 
     /// The one row, of no columns, that a SELECT without FROM reads.
@@ -283,7 +283,7 @@ impl Relation {
         Relation::new(Node::Values(vec![Vec::new()]), Vec::new())
     }
 
-    pub(crate) fn empty(attributes: Vec<Attribute>) -> Relation {
+    pub(crate) fn empty(attributes: Vec<RelationAttribute>) -> Relation {
         Relation::new(Node::Values(Vec::new()), attributes)
     }
 
@@ -293,7 +293,7 @@ impl Relation {
         Relation::new(node(self), attributes)
     }
 
-    pub(crate) fn extend(self, added: Vec<(Attribute, Scalar)>) -> Relation {
+    pub(crate) fn extend(self, added: Vec<(RelationAttribute, Scalar)>) -> Relation {
         if added.is_empty() {
             return self;
         }
@@ -310,7 +310,7 @@ impl Relation {
         &self.0.node
     }
 
-    pub(crate) fn attributes(&self) -> &[Attribute] {
+    pub(crate) fn attributes(&self) -> &[RelationAttribute] {
         &self.0.attributes
     }
 

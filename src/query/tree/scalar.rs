@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use pgaq_values::{Result, Type, Value};
 
-use super::function::Function;
-use super::relation::{Attribute, Relation};
-use crate::schema::payload::Part;
+use super::function::SqlFunction;
+use super::relation::{Relation, RelationAttribute};
+use crate::schema::payload::PayloadPart;
 use crate::syntax::recurse;
 
 /// Names a column throughout one statement. A column that the current row lacks belongs to an outer query.
@@ -88,7 +88,7 @@ pub(crate) enum Test {
     Compare(Comparison),
     /// On two row constructors, where a NULL field can make the answer NULL.
     CompareRows(Comparison),
-    Call(&'static Function),
+    Call(&'static SqlFunction),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -111,7 +111,7 @@ pub(crate) enum Op {
     Constant(Value),
     Parameter(usize),
     Column(ColumnId),
-    Call(&'static Function),
+    Call(&'static SqlFunction),
     Cast,
     Test(Test),
     /// Tests the first argument against any or all elements of the second.
@@ -134,7 +134,7 @@ pub(crate) enum Op {
     Record(Vec<String>),
     Field(usize),
     /// A value within the payload or the jsonb that its argument gives.
-    Part(Arc<Part>),
+    Part(Arc<PayloadPart>),
     /// An untyped part as the scalar's type, or NULL.
     ReadAs,
     Subquery(Subquery),
@@ -142,10 +142,10 @@ pub(crate) enum Op {
 
 /// Cloning it is cheap.
 #[derive(Clone)]
-pub(crate) struct Scalar(Arc<Parts>);
+pub(crate) struct Scalar(Arc<ScalarInner>);
 
 #[derive(Clone)]
-struct Parts {
+struct ScalarInner {
     ty: Type,
     op: Op,
     arguments: Vec<Scalar>,
@@ -185,7 +185,7 @@ impl Scalar {
         columns.sort_unstable();
         columns.dedup();
         columns.retain(|&id| !matches!(op, Op::Let(own) if own == id));
-        Scalar(Arc::new(Parts { ty, op, arguments, traits, columns, depth: depth + 1, size, place: None }))
+        Scalar(Arc::new(ScalarInner { ty, op, arguments, traits, columns, depth: depth + 1, size, place: None }))
     }
 
     pub(crate) fn constant(value: Value, ty: Type) -> Scalar {
@@ -204,7 +204,7 @@ impl Scalar {
     }
 
     pub(crate) fn kept_at(self, place: usize) -> Scalar {
-        Scalar(Arc::new(Parts { place: Some(place), ..Arc::unwrap_or_clone(self.0) }))
+        Scalar(Arc::new(ScalarInner { place: Some(place), ..Arc::unwrap_or_clone(self.0) }))
     }
 
     pub(crate) fn ty(&self) -> Type {
@@ -297,8 +297,8 @@ impl Scalar {
     }
 }
 
-impl From<Attribute> for Scalar {
-    fn from(attribute: Attribute) -> Scalar {
+impl From<RelationAttribute> for Scalar {
+    fn from(attribute: RelationAttribute) -> Scalar {
         Scalar::new(Op::Column(attribute.id), attribute.ty, Vec::new())
     }
 }

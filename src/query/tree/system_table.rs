@@ -5,22 +5,22 @@ use std::mem;
 
 use pgaq_values::{Formatting, Result, Type, Value};
 
-use crate::context::Context;
+use crate::context::QueryContext;
 use crate::schema::PG_CATALOG;
 
 /// One row: the values that differ from their columns' defaults, by column name.
-pub(crate) type Record = Vec<(&'static str, Value)>;
+pub(crate) type SystemRow = Vec<(&'static str, Value)>;
 
 /// Rows are made as they are read, since `pg_attribute` has 29 for each queue table.
-pub(crate) type Records = Box<dyn Iterator<Item = Record> + Send>;
+pub(crate) type SystemRows = Box<dyn Iterator<Item = SystemRow> + Send>;
 
 /// The values that a query's conditions hold a key column to, if they do. Other rows may be listed too.
-pub(crate) type Keys<'a> = Option<&'a [Value]>;
+pub(crate) type WantedKeys<'a> = Option<&'a [Value]>;
 
-enum Source {
-    Whole(fn(&Context) -> Result<Records>),
+enum SystemRowSource {
+    Whole(fn(&QueryContext) -> Result<SystemRows>),
     /// With the key columns.
-    Keyed(&'static [&'static str], fn(&Context, Keys<'_>) -> Result<Records>),
+    Keyed(&'static [&'static str], fn(&QueryContext, WantedKeys<'_>) -> Result<SystemRows>),
 }
 
 /// The names among `keys`, as the engine spells them.
@@ -37,7 +37,7 @@ macro_rules! record {
 pub(crate) use record;
 
 /// The rows of a small relation, made at once.
-pub(crate) fn collected(records: impl IntoIterator<Item = Record>) -> Result<Records> {
+pub(crate) fn collected(records: impl IntoIterator<Item = SystemRow>) -> Result<SystemRows> {
     Ok(Box::new(records.into_iter().collect::<Vec<_>>().into_iter()))
 }
 
@@ -48,7 +48,7 @@ pub(crate) struct SystemTable {
     pub(crate) is_view: bool,
     pub(crate) comment: Option<&'static str>,
     columns: Vec<SystemColumn>,
-    source: Option<Source>,
+    source: Option<SystemRowSource>,
 }
 
 struct SystemColumn {
@@ -83,21 +83,21 @@ impl SystemTable {
         SystemTable { comment: Some(comment), ..self }
     }
 
-    pub(crate) fn from(self, source: fn(&Context) -> Result<Records>) -> SystemTable {
-        SystemTable { source: Some(Source::Whole(source)), ..self }
+    pub(crate) fn from(self, source: fn(&QueryContext) -> Result<SystemRows>) -> SystemTable {
+        SystemTable { source: Some(SystemRowSource::Whole(source)), ..self }
     }
 
     /// For a relation that grows with the queues, so that a query for one of them need not list them all.
     pub(crate) fn keyed(
         self,
         columns: &'static [&'static str],
-        source: fn(&Context, Keys<'_>) -> Result<Records>,
+        source: fn(&QueryContext, WantedKeys<'_>) -> Result<SystemRows>,
     ) -> SystemTable {
-        SystemTable { source: Some(Source::Keyed(columns, source)), ..self }
+        SystemTable { source: Some(SystemRowSource::Keyed(columns, source)), ..self }
     }
 
     pub(crate) fn is_key(&self, position: usize) -> bool {
-        matches!(self.source, Some(Source::Keyed(columns, _)) if columns.contains(&self.columns[position].name))
+        matches!(self.source, Some(SystemRowSource::Keyed(columns, _)) if columns.contains(&self.columns[position].name))
     }
 
     pub(crate) fn columns(&self) -> Vec<(&'static str, Type)> {
@@ -112,14 +112,14 @@ impl SystemTable {
     /// The rows, each holding the columns at the positions in `wanted`, none of which may be repeated.
     pub(crate) fn rows(
         &'static self,
-        cx: &Context,
+        cx: &QueryContext,
         wanted: &[usize],
-        keys: Keys<'_>,
+        keys: WantedKeys<'_>,
     ) -> Result<Box<dyn Iterator<Item = Vec<Value>> + Send>> {
         let records = match self.source {
             None => collected([]),
-            Some(Source::Whole(source)) => source(cx),
-            Some(Source::Keyed(_, source)) => source(cx, keys),
+            Some(SystemRowSource::Whole(source)) => source(cx),
+            Some(SystemRowSource::Keyed(_, source)) => source(cx, keys),
         }?;
         let wanted: Vec<&SystemColumn> = wanted.iter().map(|&position| &self.columns[position]).collect();
         Ok(Box::new(records.map(move |mut record| {
@@ -146,7 +146,7 @@ impl SystemColumn {
         SystemColumn { name, ty, default }
     }
 
-    fn take(&self, record: &mut Record) -> Value {
+    fn take(&self, record: &mut SystemRow) -> Value {
         let given = record.iter_mut().find(|(name, _)| *name == self.name);
         given.map_or_else(|| self.default.clone(), |(_, value)| mem::take(value))
     }
