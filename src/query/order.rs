@@ -22,7 +22,7 @@ pub(crate) fn compare(a: &Value, b: &Value) -> Ordering {
     }
 }
 
-/// The number by which a value of a counted type is stored and ordered.
+/// The number by which an integer, an OID, a date, a time or a timestamp is stored and ordered. None for other types.
 #[inline]
 pub(crate) fn integer(value: &Value) -> Option<i64> {
     match *value {
@@ -33,7 +33,7 @@ pub(crate) fn integer(value: &Value) -> Option<i64> {
 }
 
 /// The value of type `ty` whose [`integer`] this is.
-pub(crate) fn counted(number: i64, ty: Type) -> Value {
+pub(crate) fn from_integer(number: i64, ty: Type) -> Value {
     match ty {
         Type::Int2 => Value::Int2(number as i16),
         Type::Int4 => Value::Int4(number as i32),
@@ -71,7 +71,7 @@ pub(crate) fn write(value: &Value, out: &mut Vec<u8>) {
             items.iter().for_each(|item| write(item, out));
             out.push(0);
         }
-        counted => write_integer(integer(counted).unwrap_or_default(), out),
+        other => write_integer(integer(other).unwrap_or_default(), out),
     }
 }
 

@@ -185,7 +185,7 @@ impl Condition for CompiledCondition {
         };
         let runner = QueryRun::new(QueryContext::new(resources, environment, self.constants));
         let holds = |message: &Message| {
-            runner.cx.allow(BASE_ALLOWANCE + PASSES_OVER_PAYLOAD * message.payload().map_or(0, <[u8]>::len));
+            runner.cx.allow(BASE_ALLOWANCE + PASSES_OVER_PAYLOAD * message.payload().map_or_default(<[u8]>::len));
             runner.holds(&self.conjuncts, Row::Message { message, columns: self.columns, first: 0 })
         };
         Ok(messages.iter().map(holds).collect::<Result<_>>()?)

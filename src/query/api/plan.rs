@@ -78,7 +78,7 @@ impl Plan {
                 .with_parameters(parameters, self.parameters())?
                 .reading(&self.requirements, view)?;
         let runner = QueryRun::new(cx);
-        // What pools send to test a connection is not worth a change of thread.
+        // A cheap SELECT without FROM, such as connection pools send as a test, is not worth a change of thread.
         let state = if self.relation.is_unit() && are_quick(&outputs) {
             StreamState::Last(Rows::single(runner.evaluate_all(&outputs, Row::None)?))
         } else {

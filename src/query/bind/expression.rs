@@ -314,7 +314,7 @@ impl Binder<'_> {
         results: Vec<Scalar>,
         otherwise: Scalar,
     ) -> Result<Scalar> {
-        // The ELSE has the first say in the type.
+        // PostgreSQL considers the ELSE first when it chooses the type of the result.
         let (ty, mut results) = self.unify([vec![otherwise], results].concat(), "CASE")?;
         let otherwise = results.remove(0);
         let arms = conditions.into_iter().zip(results).flat_map(|(condition, result)| [condition, result]);

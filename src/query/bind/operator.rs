@@ -103,7 +103,7 @@ impl Binder<'_> {
         }
         let operands = self.meet(operands)?;
         let ty = compared_as(symbol, &operands.iter().map(Scalar::ty).collect::<Vec<_>>())?;
-        // Going on to text drops the padding, which does not count.
+        // A char's padding does not count in a comparison, and a further cast to text drops it.
         let unpadded = if ty == Type::Bpchar { Type::Text } else { ty };
         let convert = |operand| self.convert(operand, ty).and_then(|operand| self.convert(operand, unpadded));
         operands.into_iter().map(convert).collect()

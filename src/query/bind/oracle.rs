@@ -28,7 +28,7 @@ fn is_moment(scalar: &Scalar) -> bool {
     matches!(scalar.ty(), Type::Timestamp | Type::Timestamptz)
 }
 
-/// Oracle and PostgreSQL read a position below 1 differently, so a rule that has one would miss messages in silence.
+/// Oracle and PostgreSQL read a position below 1 differently, so a rule that has one could skip messages with no error.
 pub(super) fn check_position(position: &Scalar) -> Result<()> {
     match position.op() {
         Op::Constant(value) if value.as_i64().is_some_and(|position| position < 1) => Err(Error::unsupported(
@@ -75,7 +75,7 @@ impl Binder<'_> {
                     let above = self.call("ceil", vec![bound.clone()])?;
                     self.call("-", vec![above, Scalar::of(1)])?
                 }
-                // Only a row that passes is counted, so no row is ever the second without a first.
+                // Oracle numbers only the rows that pass, so `rownum = 1` gives one row and `rownum = 2` gives none.
                 Comparison::Equal => {
                     let is_first = self.operator("=", bound.clone(), Scalar::of(1))?;
                     self.convert(is_first, Type::Int4)?

@@ -47,7 +47,7 @@ fn fit(function: &SqlFunction, types: &[Type]) -> Option<Type> {
     for (shape, &ty) in shapes(function).zip(types) {
         match shape {
             TypePattern::Exact(wanted) if !is_implicit(ty, wanted) => return None,
-            // Text joins anything but an array, which has operators of its own.
+            // `||` joins text with a value of any other type, except an array, which has overloads of its own.
             TypePattern::Any if function.name == "||" && ty.element().is_some() => return None,
             TypePattern::Element => elements.push(ty),
             TypePattern::Array if ty != Type::Unknown => elements.push(ty.element()?),

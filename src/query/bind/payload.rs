@@ -30,7 +30,7 @@ const HEADER_GETTERS: [&str; 6] = ["replyto", "type", "userid", "appid", "groupi
 
 /// What `get_<kind>_property` gives.
 fn property_type(method: &str) -> Option<Type> {
-    match method.strip_prefix("get_")?.strip_suffix("_property")? {
+    match method.strip_circumfix("get_", "_property")? {
         "string" => Some(Type::Text),
         "boolean" => Some(Type::Bool),
         "byte" | "short" | "int" | "long" | "float" | "double" => Some(Type::Numeric),

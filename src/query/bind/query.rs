@@ -124,7 +124,7 @@ impl Binder<'_> {
             values.rows.iter().map(|row| binder.expressions(&row.content)).collect::<Result<Vec<_>>>()
         })?;
         written.iter().try_for_each(|row| check_length(row, "result columns"))?;
-        let width = written.first().map_or(0, Vec::len);
+        let width = written.first().map_or_default(Vec::len);
         if written.iter().any(|row| row.len() != width) {
             return Err(Error::syntax("VALUES lists must all be the same length"));
         }

@@ -205,7 +205,8 @@ impl Binder<'_> {
         if order.is_empty() && distinct.is_none() {
             return Selection { relation, outputs, order };
         }
-        // Computing the result first spares the sort whole payloads. Side effects wait, since LIMIT may drop the row.
+        // Result columns are computed before the sort, which then holds them and not the whole payloads that they come
+        // from. Those with side effects are computed after it, since LIMIT may drop the row.
         let keys = order.iter_mut().map(|key| &mut key.value).chain(distinct.iter_mut().flatten());
         let mut keys: Vec<_> = keys.collect();
         let is_early = |value: &Scalar| match value.op() {

@@ -120,7 +120,7 @@ impl Binder<'_> {
         }
     }
 
-    /// Makes text of what nothing has given a type.
+    /// Makes text of a literal or a parameter whose use has not given it a type, as PostgreSQL does.
     pub(super) fn settle(&mut self, scalar: Scalar) -> Result<Scalar> {
         let known =
             if let Op::Parameter(index) = scalar.op() { self.requirements.parameters[*index] } else { scalar.ty() };
@@ -187,7 +187,8 @@ impl Binder<'_> {
 /// The numbers in brackets after a type's name.
 fn modifiers(data_type: &DataType) -> Vec<Scalar> {
     let spelling = data_type.to_string();
-    let inside = spelling.split_once('(').and_then(|(_, rest)| rest.split_once(')')).map_or("", |(inside, _)| inside);
+    let inside =
+        spelling.split_once('(').and_then(|(_, rest)| rest.split_once(')')).map_or_default(|(inside, _)| inside);
     inside.split(',').filter_map(|number| number.trim().parse::<i32>().ok()).map(Scalar::of).collect()
 }
 

@@ -29,7 +29,8 @@ impl Binder<'_> {
         if ty == Type::Jsonb { Ok(part) } else { self.make(Op::ReadAs, ty, vec![part]) }
     }
 
-    /// Readies a value to meet one of type `other`. An untyped part takes the widest type of that kind.
+    /// Prepares a value to be compared with one of type `other`. A part of a JSON payload has no type of its own, so it
+    /// is read as the widest type of the same kind: as numeric beside an integer, for example.
     pub(super) fn facing(&mut self, value: Scalar, other: Type) -> Result<Scalar> {
         match category(other) {
             _ if !self.is_untyped(&value) || other == Type::Json => Ok(value),
@@ -40,7 +41,7 @@ impl Binder<'_> {
         }
     }
 
-    /// Readies values that are to be compared, or to be one another's alternatives.
+    /// Gives types to the untyped among values that are compared, or that are the branches of one CASE or the like.
     pub(super) fn meet(&mut self, operands: Vec<Scalar>) -> Result<Vec<Scalar>> {
         let is_null = |operand: &Scalar| matches!(operand.op(), Op::Constant(Value::Null));
         let others = operands.iter().filter(|operand| !self.is_untyped(operand) && !is_null(operand));
@@ -105,7 +106,8 @@ impl Binder<'_> {
         arguments.into_iter().map(typed).collect()
     }
 
-    /// What a written cast to `ty` starts from. A string has lost its quotes by then, and a misfit is an error.
+    /// Prepares an untyped part for an explicit cast to `ty`. It becomes text, without a JSON string's quotes, so that
+    /// the cast fails on a part that does not fit instead of giving NULL.
     pub(super) fn before_cast(&mut self, value: Scalar, ty: Type) -> Result<Scalar> {
         if !self.is_untyped(&value) || matches!(ty, Type::Json | Type::Jsonb) {
             return Ok(value);

@@ -107,7 +107,7 @@ fn views(cx: &QueryContext, keys: WantedKeys<'_>) -> Result<SystemRows> {
     }))
 }
 
-/// A reader of a queue table is shown to itself and to whoever manages the table.
+/// Who may SELECT from each relation. The caller sees its own right, and others' only on the tables that it manages.
 fn privileges(cx: &QueryContext, keys: WantedKeys<'_>) -> Result<SystemRows> {
     let (caller, engine) = (cx.access()?, cx.engine());
     let roles = engine.roles();

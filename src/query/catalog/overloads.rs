@@ -17,7 +17,7 @@ static FUNCTIONS: LazyLock<HashMap<&'static str, Vec<SqlFunction>>> = LazyLock::
 
 /// The overloads of a name, in the order in which they were declared.
 pub(crate) fn overloads(name: &str) -> &'static [SqlFunction] {
-    FUNCTIONS.get(name).map_or(&[], Vec::as_slice)
+    FUNCTIONS.get(name).map_or_default(Vec::as_slice)
 }
 
 /// The functions that are called by name.

@@ -18,7 +18,7 @@ enum PrivilegeTarget {
     Function,
 }
 
-/// Each function, its kind of object, and the privileges on that kind. Only the first can be had.
+/// Each function, its kind of object, and the privileges on that kind. Only the first of those is ever held.
 const CHECKS: [(&str, PrivilegeTarget, &str); 6] = [
     ("has_table_privilege", PrivilegeTarget::Table, "SELECT INSERT UPDATE DELETE TRUNCATE REFERENCES TRIGGER MAINTAIN"),
     ("has_any_column_privilege", PrivilegeTarget::Table, "SELECT INSERT UPDATE REFERENCES"),

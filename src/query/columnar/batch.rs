@@ -2,7 +2,7 @@
 
 use pgaq_values::{Error, Result, Value};
 
-use super::packed::is_counted;
+use super::packed::is_packed_as_integer;
 use super::vector::{NO_ROW, SharedVector, Vector};
 use crate::context::memory::MemoryReservation;
 use crate::tree::relation::RelationAttribute;
@@ -60,7 +60,7 @@ impl RowBatch {
     /// The numbers that a scalar stands for, if it is a bare column of integers, dates or times.
     pub(crate) fn integers(&self, scalar: &Scalar) -> Option<&Vector> {
         let (attribute, vector) = self.column(scalar.as_column()?)?;
-        is_counted(attribute.ty).then_some(&**vector)
+        is_packed_as_integer(attribute.ty).then_some(&**vector)
     }
 
     pub(super) fn into_vectors(self) -> impl Iterator<Item = SharedVector> {

@@ -44,7 +44,7 @@ pub(crate) fn encode(value: &Value, out: &mut Vec<u8>) -> Result<()> {
             out.put_u32(items.len() as u32);
             items.iter().try_for_each(|item| encode(item, out))?;
         }
-        counted => out.put_i64(order::integer(counted).unwrap_or_default()),
+        other => out.put_i64(order::integer(other).unwrap_or_default()),
     }
     check_size(out.len())
 }
@@ -72,6 +72,6 @@ pub(super) fn decode(input: &mut &[u8]) -> Value {
         }
         Type::RecordArray => Value::Array(items(input)),
         Type::Record => Value::Record(items(input)),
-        ty => order::counted(input.get_i64(), ty),
+        ty => order::from_integer(input.get_i64(), ty),
     }
 }

@@ -46,7 +46,7 @@ pub(crate) fn is_own_key(ty: Type) -> bool {
 }
 
 /// Whether a value of this type is packed as its [`order::integer`].
-pub(super) fn is_counted(ty: Type) -> bool {
+pub(super) fn is_packed_as_integer(ty: Type) -> bool {
     packing(ty) == Packing::Integer
 }
 
@@ -85,7 +85,7 @@ impl<'a> Packed<'a> {
         match self {
             Packed::Null => Value::Null,
             Packed::Integer(truth) if ty == Type::Bool => Value::Bool(truth != 0),
-            Packed::Integer(number) => order::counted(number, ty),
+            Packed::Integer(number) => order::from_integer(number, ty),
             Packed::Bytes(mut bytes) => match packing(ty) {
                 Packing::Text => Value::Text(str::from_utf8(bytes).expect("text was packed from a string").to_owned()),
                 Packing::Bytes => Value::Bytea(Bytes::copy_from_slice(bytes)),

@@ -123,6 +123,7 @@ impl QueryContext {
         Ok(self.environment.interrupt.check()?)
     }
 
+    /// Sets how many more bytes [`QueryContext::spend`] will accept.
     pub(crate) fn allow(&self, bytes: usize) {
         self.allowance.store(bytes, Ordering::Relaxed);
     }

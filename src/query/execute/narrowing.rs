@@ -38,14 +38,15 @@ impl Narrowing {
             let allowed = allowed(runner, conjunct, is_key, &is_given)?;
             match allowed.and_then(|(column, values)| Some((field(&column)?, values))) {
                 Some((_, values)) if values.is_empty() => return Ok(Narrowing { is_empty: true, ..narrowing }),
-                Some((field, values)) => narrowing.hold(field, &values),
+                Some((field, values)) => narrowing.restrict(field, &values),
                 None => {}
             }
         }
         Ok(narrowing)
     }
 
-    fn hold(&mut self, field: MessageField, values: &[Value]) {
+    /// Takes note that a field must have one of these values.
+    fn restrict(&mut self, field: MessageField, values: &[Value]) {
         let states = || STATES.into_iter().filter(|&state| values.iter().any(|value| shows(value, state)));
         let names = || values.iter().filter_map(|value| Name::parse(value.as_str()?));
         match (field, values) {
@@ -71,7 +72,7 @@ impl Narrowing {
         }
         let request = ScanRequest { correlation, consumer, idle_only: only_idle, ..request };
         let of_dead = || engine.exception_queues(table).iter().map(|queue| queue.name.clone()).collect();
-        // A scan for each pair could be far more than the two lists are long.
+        // With several queues and several ids there would be a scan for each pair, so the ids alone are used.
         let queues = queues.or_else(|| only_dead.then(of_dead)).filter(|queues| ids.is_none() || queues.len() < 2);
         let (queues, ids) = (each(queues), each(ids));
         let scans = queues.iter().flat_map(|queue| ids.iter().map(move |id| (queue.clone(), *id)));
@@ -84,7 +85,8 @@ impl Narrowing {
     }
 }
 
-/// The key that a condition holds to a list of values, as `=`, `IN` and `= ANY` do, and those that are not NULL.
+/// If a condition limits a key column to a list of values, as `=`, `IN` and `= ANY` do: that column, and the values
+/// that are not NULL.
 pub(super) fn allowed(
     runner: &Runner,
     conjunct: &Scalar,

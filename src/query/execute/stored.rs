@@ -19,6 +19,7 @@ const REMEMBERED_BYTES: usize = 4 << 20;
 /// A constant smaller than this is not worth counting as query memory.
 const SMALL_BYTES: usize = 64 << 10;
 
+/// So many keys are looked up in the engine before a correlated subquery builds an index of its own.
 const DIRECT_LOOKUPS: usize = 1000;
 
 /// What an entry of a hash table takes beyond its key's bytes.
@@ -153,7 +154,7 @@ pub(super) fn shared(runner: &Runner, branch: &Branch, attributes: &[RelationAtt
                 rest: runner.open_as(&branch, &attributes, usize::MAX)?.fuse(),
             }))
         };
-        // One past the relation's address, since a relation that is a lookup has a cache of its own.
+        // The relation may be a lookup, whose index is cached under its address, so its rows go under the next one.
         let progress = runner.cx.caches().entry(branch.relation.identity() + 1, start)?;
         let mut progress = progress.lock();
         if position == progress.done.len() {

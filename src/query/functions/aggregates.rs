@@ -18,7 +18,7 @@ use crate::tree::relation::SortKey;
 #[derive(Clone, Default)]
 pub(crate) struct Accumulator {
     count: i64,
-    /// The sum or the extreme of counted values. No sum overflows it.
+    /// The sum or the extreme of values that are integers underneath: see [`order::integer`]. No sum overflows it.
     total: i128,
     /// On the heap, so that the many groups that only count or add integers stay small.
     kept: Option<Box<KeptValues>>,
@@ -26,7 +26,7 @@ pub(crate) struct Accumulator {
 
 #[derive(Clone, Default)]
 struct KeptValues {
-    /// The sum or the extreme of values that are not counted.
+    /// The sum or the extreme of any other values.
     value: Value,
     rows: Vec<Vec<Value>>,
 }
@@ -41,7 +41,7 @@ impl Accumulator {
         }
     }
 
-    /// Adds a value of a counted type to any fold but `Collect`.
+    /// Adds a value by its [`order::integer`], to any fold but `Collect`.
     #[inline]
     pub(crate) fn add_integer(&mut self, fold: Fold, number: i64) {
         let number = i128::from(number);
@@ -106,7 +106,7 @@ impl Accumulator {
             (Fold::Count, _) => Ok(self.count.into()),
             _ if self.count == 0 => Ok(Value::Null),
             (Fold::Collect(finish), _) => finish(cx, rows),
-            (Fold::Extreme(_), Value::Null) => Ok(order::counted(self.total as i64, ty)),
+            (Fold::Extreme(_), Value::Null) => Ok(order::from_integer(self.total as i64, ty)),
             (Fold::Sum, Value::Null) if ty == Numeric => Ok(BigDecimal::from(self.total).into()),
             (Fold::Sum, Value::Null) => integer(self.total, ty),
             (Fold::Average, Value::Null) => numeric::divide(&self.total.into(), &count()).map(Value::from),
@@ -157,7 +157,7 @@ pub(super) fn functions() -> Vec<SqlFunction> {
             "string_agg",
             &[Text, Text],
             Text,
-            Fold::Collect(|_, rows| Ok(String::from_utf8_lossy(&joined(rows)?).as_ref().into())),
+            Fold::Collect(|_, rows| Ok(String::from_utf8_lossy_owned(joined(rows)?).into())),
         ),
         typed("string_agg", &[Bytea, Bytea], Bytea, Fold::Collect(|_, rows| joined(rows).map(Value::from))),
         aggregate(

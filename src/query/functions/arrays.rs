@@ -157,7 +157,7 @@ fn from_string(_: &QueryContext, arguments: &[Value]) -> Result<Value> {
     };
     check_size(pieces.len() * size_of::<Value>())?;
     let null = arguments.get(2).and_then(Value::as_str);
-    Ok(Value::Array(pieces.into_iter().map(|piece| Some(piece).filter(|_| Some(piece) != null).into()).collect()))
+    Ok(Value::Array(pieces.into_iter().map(|piece| (Some(piece) != null).then_some(piece).into()).collect()))
 }
 
 fn generate(cx: &QueryContext, arguments: &[Value]) -> Result<RowIterator> {

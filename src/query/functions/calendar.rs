@@ -113,7 +113,7 @@ fn unit(written: &str) -> String {
         "d" => "day",
         "mon" | "mons" => "month",
         "y" | "yr" => "year",
-        other => other.strip_suffix('s').unwrap_or(other),
+        other => other.trim_suffix('s'),
     };
     full.to_owned()
 }

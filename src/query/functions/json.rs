@@ -149,7 +149,7 @@ fn of_jsonb() -> Vec<SqlFunction> {
             Ok(has_keys(a.text(0), a.items(1))?.all(|has| has).into())
         }),
         SqlFunction::new("json kind", &[Text], Text, |cx, a| {
-            Ok(Value::from_text(a.text(0), Json, cx.formatting()).map_or("", |_| kind(a.text(0))).into())
+            Ok(Value::from_text(a.text(0), Json, cx.formatting()).map_or_default(|_| kind(a.text(0))).into())
         }),
         SqlFunction::new("jsonb_pretty", &[Jsonb], Text, |_, a| Ok(pretty(&parse(a.text(0))?, "\n").into())).slow(),
         edit("||", &[Jsonb, Jsonb], |tree, a| parse(a.text(1)).map(|other| concatenate(tree, other))),

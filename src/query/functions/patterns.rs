@@ -233,7 +233,9 @@ fn replace(cx: &QueryContext, arguments: &[Value]) -> Result<Value> {
         while let Some(character) = template.next() {
             match template.next_if(|next| character == '\\' && matches!(next, '1'..='9' | '&' | '\\')) {
                 None | Some('\\') => out.push(character),
-                Some(group) => out += found.get(group.to_digit(10).unwrap_or(0) as usize).map_or("", |it| it.as_str()),
+                Some(group) => {
+                    out += found.get(group.to_digit(10).unwrap_or(0) as usize).map_or_default(|it| it.as_str())
+                }
             }
             check_size(out.len())?;
         }

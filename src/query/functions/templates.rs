@@ -210,7 +210,8 @@ fn read(mut text: &str, template: &str) -> Result<i64> {
     calendar::make(&values)
 }
 
-/// Passes what stands for one character of a template's plain text. Any separator stands for any other.
+/// Skips the input that answers one plain character of a template. As in PostgreSQL it need not be the same character:
+/// a letter or digit skips anything, and a separator skips any separator.
 fn skip(text: &str, expected: char) -> &str {
-    text.strip_prefix(|found: char| expected.is_alphanumeric() || !found.is_alphanumeric()).unwrap_or(text)
+    text.trim_prefix(|found: char| expected.is_alphanumeric() || !found.is_alphanumeric())
 }

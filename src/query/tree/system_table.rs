@@ -14,7 +14,8 @@ pub(crate) type SystemRow = Vec<(&'static str, Value)>;
 /// Rows are made as they are read, since `pg_attribute` has 29 for each queue table.
 pub(crate) type SystemRows = Box<dyn Iterator<Item = SystemRow> + Send>;
 
-/// The values that a query's conditions hold a key column to, if they do. Other rows may be listed too.
+/// The values to which a query's conditions limit a key column, if they do. It is a hint: a source may give other rows
+/// too.
 pub(crate) type WantedKeys<'a> = Option<&'a [Value]>;
 
 enum SystemRowSource {
