@@ -113,9 +113,10 @@ impl QueryContext {
         &self.resources.routines
     }
 
-    /// Waits for a future. Only system tables and functions declared `slow` may.
+    /// Blocks until a future is ready. Only code that is sure to be on a query's own thread may call it: scans, system
+    /// tables and functions declared `slow`.
     pub(crate) fn block_on<F: Future>(&self, future: F) -> F::Output {
-        workers::block_on(future)
+        futures::executor::block_on(future)
     }
 
     /// Fails once the statement is cancelled or its connection is gone.

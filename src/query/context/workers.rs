@@ -3,12 +3,6 @@
 //! A query has a thread to itself while it computes, so the operating system shares the processors between a runaway
 //! query and everything else.
 
-use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
-
 use pgaq_values::{Error, Kind, Result};
 use tokio::runtime::{Builder, Handle, Runtime};
 
@@ -47,32 +41,5 @@ impl Drop for Workers {
         if let Some(runtime) = self.runtime.take() {
             runtime.shutdown_background();
         }
-    }
-}
-
-/// Waits for a future on a query's thread, which has nothing else to do meanwhile.
-pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
-    let wakeup = Arc::new(ThreadWaker { thread: thread::current(), woken: AtomicBool::new(false) });
-    let waker = Waker::from(wakeup.clone());
-    let mut future = pin!(future);
-    loop {
-        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            return output;
-        }
-        while !wakeup.woken.swap(false, Ordering::Acquire) {
-            thread::park();
-        }
-    }
-}
-
-struct ThreadWaker {
-    thread: Thread,
-    woken: AtomicBool,
-}
-
-impl Wake for ThreadWaker {
-    fn wake(self: Arc<ThreadWaker>) {
-        self.woken.store(true, Ordering::Release);
-        self.thread.unpark();
     }
 }
