@@ -44,11 +44,13 @@ SELECT * FROM (VALUES ('ab', 'c'), ('', NULL), ('', '')) a (x, y) FULL JOIN (VAL
 SELECT a, b FROM generate_series(1, 5000) a FULL JOIN generate_series(1, 9000) b ON a = b / 2 AND (a + b) % 5 < 2;
 SELECT a, b FROM generate_series(1, 5000) a RIGHT JOIN generate_series(1, 5000) b ON a % 2500 = b AND nullif(a % 3, 0) > b % 2;
 SELECT a, count(*), count(b), sum(b) FROM generate_series(0, 4) a LEFT JOIN generate_series(1, 20000) b ON a = b % 3 AND b <= a * 12288 GROUP BY a;
-SELECT a, count(*), count(b) FROM generate_series(0, 2) a LEFT JOIN generate_series(1, 9000) b ON b <= a * 4096 GROUP BY a;
 SELECT a, b FROM generate_series(1, 5000) a LEFT JOIN generate_series(1, 10) b ON a BETWEEN b * 450 AND b * 450 + 2;
 SELECT count(*), sum(a * b) FROM generate_series(1, 3) a, generate_series(1, 9000) b;
 SELECT count(*) FROM (SELECT FROM generate_series(1, 9000) a JOIN generate_series(1, 9000) b ON a % 2 = b % 2 LIMIT 5000 OFFSET 10) t;
 SELECT count(*), sum(length(s)), count(DISTINCT md5(s)) FROM (SELECT s FROM generate_series(1, 30) a, (SELECT repeat(b::text, 40000) s FROM generate_series(1, 3) b OFFSET 0) l ORDER BY a, s) t;
+
+-- A row's last partner fills a batch, and the search that goes on in the next finds no more. The row still has a match.
+SELECT a, count(*), count(b) FROM generate_series(1, 3) a LEFT JOIN generate_series(1, 9000) b ON b <= a % 3 * 4096 GROUP BY a;
 
 -- Sides that turn out to be empty, or to have only NULL keys.
 SELECT o.msgid, i.msgid FROM orders o FULL JOIN idle i ON i.priority = o.priority;
