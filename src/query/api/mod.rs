@@ -9,7 +9,7 @@ use std::sync::Arc;
 use pgaq_storage::Engine;
 use pgaq_values::Result;
 
-use crate::context::memory::MemoryAccount;
+use crate::context::memory::QueryMemory;
 use crate::context::resources::QueryResources;
 use crate::context::workers::Workers;
 use crate::schema::routines::RoutineInfo;
@@ -28,7 +28,7 @@ impl Queries {
             started: engine.clock().now(),
             engine,
             routines,
-            memory: MemoryAccount::new(memory_bytes),
+            memory: QueryMemory::new(memory_bytes),
             workers: Workers::start()?,
         };
         Ok(Queries { resources: Arc::new(resources), conditions: Arc::default() })

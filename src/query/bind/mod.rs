@@ -33,7 +33,7 @@ use crate::schema::messages::MessageColumns;
 use crate::schema::payload::PayloadForm;
 use crate::tree::relation::{Relation, RelationAttribute};
 use crate::tree::scalar::{ColumnId, Op, Scalar, Traits};
-use record::RecordFields;
+use record::NamedFields;
 use scope::{Clause, NameScope, Named, QueryLevel};
 
 /// How deep relations and scalars may lie within each other. Running and dropping them recurse.
@@ -63,7 +63,7 @@ pub(crate) struct Binder<'a> {
     /// The queries being bound, the innermost last.
     levels: Vec<QueryLevel>,
     with: with::WithDefinitions,
-    records: HashMap<ColumnId, RecordFields>,
+    records: HashMap<ColumnId, NamedFields>,
     forms: HashMap<ColumnId, PayloadForm>,
     /// The name of each scalar subquery's column, by the address of its syntax.
     subquery_names: HashMap<usize, String>,

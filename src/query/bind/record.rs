@@ -9,12 +9,12 @@ use super::scope::Named;
 use crate::tree::relation::RelationAttribute;
 use crate::tree::scalar::{Op, Scalar};
 
-pub(super) type RecordFields = Arc<[RecordField]>;
+pub(super) type NamedFields = Arc<[NamedField]>;
 
-pub(super) struct RecordField {
+pub(super) struct NamedField {
     name: String,
     ty: Type,
-    fields: Option<RecordFields>,
+    fields: Option<NamedFields>,
 }
 
 impl Binder<'_> {
@@ -44,13 +44,13 @@ impl Binder<'_> {
     }
 
     /// The fields of a record, or of the records in an array.
-    fn fields(&self, scalar: &Scalar) -> Option<RecordFields> {
+    fn fields(&self, scalar: &Scalar) -> Option<NamedFields> {
         if !matches!(scalar.ty(), Type::Record | Type::RecordArray) {
             return None;
         }
         match scalar.op() {
             Op::Record(names) => {
-                let field = |(name, value): (&String, &Scalar)| RecordField {
+                let field = |(name, value): (&String, &Scalar)| NamedField {
                     name: name.clone(),
                     ty: value.ty(),
                     fields: self.fields(value),
@@ -100,9 +100,8 @@ impl Binder<'_> {
 }
 
 /// For each field, its name and the names within it.
-fn names(fields: &[RecordField]) -> Value {
-    let entry = |field: &RecordField| {
-        Value::Record(vec![field.name.as_str().into(), field.fields.as_deref().map(names).into()])
-    };
+fn names(fields: &[NamedField]) -> Value {
+    let entry =
+        |field: &NamedField| Value::Record(vec![field.name.as_str().into(), field.fields.as_deref().map(names).into()]);
     Value::Record(fields.iter().map(entry).collect())
 }

@@ -221,7 +221,7 @@ impl Vector {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::context::memory::MemoryAccount;
+    use crate::context::memory::QueryMemory;
 
     fn vector_of(values: &[Packed]) -> SharedVector {
         let mut vector = Vector::default();
@@ -233,7 +233,7 @@ mod tests {
     fn values_of_every_length_survive_copying_and_sharing() {
         let texts = [0, 1, 254, 255, 256, LARGE_BYTES, 3, 2 * MAX_BUFFER_BYTES].map(|length| vec![255; length]);
         let values: Vec<_> = texts.iter().flat_map(|text| [Packed::Null, Packed::Bytes(text)]).collect();
-        let (source, memory) = (vector_of(&values), MemoryAccount::new(usize::MAX).reserve());
+        let (source, memory) = (vector_of(&values), QueryMemory::new(usize::MAX).reserve());
         let mut held = Vector::default();
         for part in [source.take(&[7, NO_ROW, 1]), source.clone(), vector_of(&[Packed::Null]), source.take(&[5])] {
             held.keep_all(&part, &memory).unwrap();
@@ -247,7 +247,7 @@ mod tests {
         let large = vec![7; 1 << 20];
         let source = vector_of(&[Packed::Bytes(&large), Packed::Bytes(b"small")]);
         let fits = |rows: &[u32], limit| {
-            Vector::default().keep_all(&source.take(rows), &MemoryAccount::new(limit).reserve()).is_ok()
+            Vector::default().keep_all(&source.take(rows), &QueryMemory::new(limit).reserve()).is_ok()
         };
         assert!(fits(&[0; 100], 2 << 20));
         assert!(!fits(&[0], 1 << 20));

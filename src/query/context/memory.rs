@@ -8,15 +8,15 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use pgaq_values::{Error, Kind, Result};
 
-pub(crate) struct MemoryAccount {
+pub(crate) struct QueryMemory {
     limit: usize,
     /// The sum of all reservations. It never passes the limit.
     used: AtomicUsize,
 }
 
-impl MemoryAccount {
-    pub(crate) fn new(limit: usize) -> Arc<MemoryAccount> {
-        Arc::new(MemoryAccount { limit, used: AtomicUsize::new(0) })
+impl QueryMemory {
+    pub(crate) fn new(limit: usize) -> Arc<QueryMemory> {
+        Arc::new(QueryMemory { limit, used: AtomicUsize::new(0) })
     }
 
     /// A reservation of no bytes yet.
@@ -32,13 +32,13 @@ pub(crate) fn out_of_memory() -> Error {
 
 /// The bytes that one operation holds. They go back to the account when it is dropped.
 pub(crate) struct MemoryReservation {
-    account: Arc<MemoryAccount>,
+    account: Arc<QueryMemory>,
     bytes: AtomicUsize,
 }
 
 impl MemoryReservation {
     pub(crate) fn grow(&self, bytes: usize) -> Result<()> {
-        let MemoryAccount { limit, used } = &*self.account;
+        let QueryMemory { limit, used } = &*self.account;
         let fitting = |used: usize| used.checked_add(bytes).filter(|total| total <= limit);
         used.try_update(Relaxed, Relaxed, fitting).map_err(|_| out_of_memory())?;
         self.bytes.fetch_add(bytes, Relaxed);
@@ -89,7 +89,7 @@ mod tests {
 
     #[test]
     fn reservations_share_the_limit_and_give_back_what_they_took() {
-        let account = MemoryAccount::new(100);
+        let account = QueryMemory::new(100);
         let (first, second) = (account.reserve(), account.reserve());
         first.grow(60).unwrap();
         assert!(second.grow(41).is_err());

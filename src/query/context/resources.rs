@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pgaq_storage::{Engine, Timestamp};
 
-use super::memory::MemoryAccount;
+use super::memory::QueryMemory;
 use super::workers::Workers;
 use crate::schema::routines::RoutineInfo;
 
@@ -13,6 +13,6 @@ pub(crate) struct QueryResources {
     /// When the server started.
     pub(crate) started: Timestamp,
     pub(crate) routines: Vec<RoutineInfo>,
-    pub(crate) memory: Arc<MemoryAccount>,
+    pub(crate) memory: Arc<QueryMemory>,
     pub(crate) workers: Workers,
 }
