@@ -25,7 +25,7 @@ UNIT_TESTS = re.compile(r"^#\[cfg\(test\)\]\nmod \w+ \{.*", re.DOTALL | re.MULTI
 USE = re.compile(r"\buse\s+([^;]+);")
 PATH_IN_CODE = re.compile(r"\b(?:crate|super)(?:::\w+)+")
 # An indented `type` is a trait's associated type, whose name is not ours to choose.
-TYPE = re.compile(r"^(?:[ ]*(?:pub\S* )?(?:struct|enum|trait)|(?:pub\S* )?type) ([A-Z]\w*)", re.MULTILINE)
+TYPE = re.compile(r"^(?:[ ]*(?:pub(?:\([^)]*\))? )?(?:struct|enum|trait)|(?:pub(?:\([^)]*\))? )?type) ([A-Z]\w*)", re.MULTILINE)
 
 
 def imported(tree: str) -> Iterator[tuple[Module, str]]:
