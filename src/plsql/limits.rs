@@ -1,4 +1,4 @@
-//! What one block may use. `docs/blocks.md` states each of these.
+//! What one block may use. `docs/limits.md` states each of these.
 
 use pgaq_values::{Error, Kind};
 

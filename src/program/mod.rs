@@ -1,12 +1,12 @@
 //! The `pgaq` program around the library.
 
 mod announce;
-mod care;
 mod failure;
 mod flags;
 mod help;
 mod limits;
 mod logging;
+mod maintenance;
 mod password;
 mod progress;
 mod serve;
@@ -25,9 +25,9 @@ pub fn run() -> ExitCode {
     let log_format = if let Command::Serve(flags) = &command { flags.log_format } else { LogFormat::Text };
     let outcome = match command {
         Command::Serve(flags) => serve::run(&flags),
-        Command::Check(data) => care::check(&data.directory),
-        Command::Restore { from, data } => care::restore(&from, &data.directory),
-        Command::Salvage { data, into } => care::salvage(&data.directory, &into),
+        Command::Check(data) => maintenance::check(&data.directory),
+        Command::Restore { from, data } => maintenance::restore(&from, &data.directory),
+        Command::Salvage { data, into } => maintenance::salvage(&data.directory, &into),
         Command::ResetPassword(data) => password::reset(&data.directory),
         Command::Completions { shell } => help::print_completions(shell),
         Command::ManPages { directory } => help::write_man_pages(&directory),

@@ -4,8 +4,8 @@ use std::env::{self, VarError};
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::care::STORE_ADVICE;
 use super::failure::{Failure, Result, ensure_own_store};
+use super::maintenance::STORE_ADVICE;
 use super::serve::runtime;
 
 /// It has no flag, because any user of the machine can read a command line.

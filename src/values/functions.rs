@@ -21,10 +21,10 @@ pub struct Function {
     pub returns: Type,
     /// Whether any NULL argument makes the result NULL.
     pub strict: bool,
-    body: Body,
+    body: Implementation,
 }
 
-type Body = fn(&Arguments) -> Result<Value>;
+type Implementation = fn(&Arguments) -> Result<Value>;
 
 pub static ALL: &[Function] = &[
     Function::new("hextoraw", &[Text], Bytea, |a| hextoraw(a.text(0)).map(Value::from)),
@@ -49,7 +49,7 @@ pub fn find(name: &str) -> Option<&'static Function> {
 }
 
 impl Function {
-    const fn new(name: &'static str, parameters: &'static [Type], returns: Type, body: Body) -> Function {
+    const fn new(name: &'static str, parameters: &'static [Type], returns: Type, body: Implementation) -> Function {
         Function { name, parameters, required: parameters.len(), returns, strict: true, body }
     }
 

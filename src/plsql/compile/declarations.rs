@@ -246,10 +246,10 @@ impl Compiler<'_> {
 }
 
 fn agree(forward: &Signature, defined: &Signature) -> bool {
-    let outline = |signature: &Signature| -> (Vec<_>, _) {
+    let essentials = |signature: &Signature| -> (Vec<_>, _) {
         let formal =
             |formal: &Formal| (formal.name.clone(), formal.mode, formal.has_default, formal.ty.name().to_owned());
         (signature.parameters.iter().map(formal).collect(), signature.returns.as_ref().map(|ty| ty.name().to_owned()))
     };
-    outline(forward) == outline(defined)
+    essentials(forward) == essentials(defined)
 }
