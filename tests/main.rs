@@ -1,13 +1,11 @@
 //! The integration tests, as one program so that the server is linked once. See docs/testing.md.
 
-mod access;
-mod blocks;
+mod behaviour;
 mod clients;
 mod console;
 mod crash;
 mod differential;
 mod protocol;
-mod queries;
 mod recipes;
 mod runner;
 mod service;
@@ -29,10 +27,8 @@ fn main() -> std::process::ExitCode {
         torture::trials(),
         service::trials(),
         console::trials(),
-        access::trials(),
-        blocks::trials(),
+        behaviour::trials(),
         differential::trials(),
-        queries::trials(),
         runner::trials(),
         protocol::trials(),
     ];

@@ -1,5 +1,6 @@
 //! Real drivers and tools, each with its default settings. `install` fetches them.
 
+mod blocks;
 mod examples;
 mod pgbouncer;
 mod postgresql;
@@ -29,6 +30,7 @@ pub fn trials() -> Vec<Trial> {
     let suites = [
         python_drivers.into(),
         trials![jdbc, node_drivers],
+        blocks::trials(),
         examples::trials(),
         pgbouncer::trials(),
         postgresql::trials(),

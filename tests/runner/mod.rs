@@ -17,7 +17,7 @@ use crate::support::{files_under, repository, trial};
 use script::Case;
 
 pub fn trials() -> Vec<Trial> {
-    let scripts = files_under(&repository("tests/scripts"), "test").expect("tests/scripts is readable");
+    let scripts = files_under(&repository("tests/behaviour"), "test").expect("tests/behaviour is readable");
     let pages = files_under(&repository("docs"), "md").expect("docs is readable");
     let mut trials = self_test::trials();
     trials.extend(scripts.iter().flat_map(|path| trials_of(path, parse::script)));

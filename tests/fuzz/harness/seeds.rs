@@ -12,9 +12,9 @@ use crate::MAX_INPUT_BYTES;
 
 /// Every statement, block and script, each once and in a fixed order.
 pub fn statements() -> Result<Vec<String>> {
-    let mut found = BTreeSet::from_iter(files("tests/blocks", "sql")?);
+    let mut found = BTreeSet::from_iter(files("tests/clients/blocks", "sql")?);
     for (directory, extension, pattern) in [
-        ("tests/scripts", "test", r"(?m)^[a-z][a-z0-9 ]*: (.*(?:\n  .*)*)"),
+        ("tests/behaviour", "test", r"(?m)^[a-z][a-z0-9 ]*: (.*(?:\n  .*)*)"),
         ("tests/differential/queries", "sql", r"(?m)^([^-\n](?s:.*?);)$"),
         ("docs", "md", r"(?s)```sql[^\n]*\n(.*?)```"),
     ] {
@@ -23,7 +23,7 @@ pub fn statements() -> Result<Vec<String>> {
             found.extend(pattern.captures_iter(&text).map(|statement| statement[1].to_owned()));
         }
     }
-    let table = fs::read_to_string(repository("tests/blocks/expressions.txt"))?;
+    let table = fs::read_to_string(repository("tests/behaviour/blocks/expressions.txt"))?;
     let expressions = table.lines().filter_map(|line| line.split_once(" -> "));
     found.extend(expressions.map(|(expression, _)| format!("BEGIN dbms_output.put_line({expression}); END;")));
     // The tests call their queue q whatever its payloads are.

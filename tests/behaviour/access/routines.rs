@@ -64,7 +64,8 @@ const STATE: &str = "SELECT * FROM dba_queue_tables; SELECT * FROM dba_queues; S
     SELECT * FROM queue_privileges; SELECT * FROM dba_sys_privs; SELECT * FROM aq$vault; SELECT * FROM aq.holds";
 
 pub fn trials() -> Vec<Trial> {
-    let each = MANNERS.map(|(name, manner)| trial(format!("access::routines::{name}"), move || try_all(manner)));
+    let each =
+        MANNERS.map(|(name, manner)| trial(format!("behaviour::access::routines::{name}"), move || try_all(manner)));
     each.into_iter().chain([trial("access::routines::each_has_a_row", each_has_a_row)]).collect()
 }
 

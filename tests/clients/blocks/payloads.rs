@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use libtest_mimic::Trial;
 
-use super::clients::{CLIENTS, VARIANTS, driver, notices_of};
+use super::parcels::{CLIENTS, VARIANTS, driver, notices_of};
 use super::scripts_in;
 use crate::clients::{expect, with_drivers};
 use crate::support::{TestServer, python, run, trial, trials};
@@ -27,10 +27,10 @@ const ANSWERS: [&str; 4] = [
 pub fn trials() -> Vec<Trial> {
     let mut all = trials![cross_to_psycopg_and_back, cross_to_jdbc_and_back];
     for client in CLIENTS {
-        all.push(trial(format!("blocks::payloads::{client}"), || check(client, str::to_owned)));
+        all.push(trial(format!("clients::blocks::payloads::{client}"), || check(client, str::to_owned)));
     }
     for (name, variant) in VARIANTS {
-        all.push(trial(format!("blocks::payloads::saved_with_{name}"), || check("psql_f", *variant)));
+        all.push(trial(format!("clients::blocks::payloads::saved_with_{name}"), || check("psql_f", *variant)));
     }
     all
 }

@@ -44,11 +44,11 @@ pub fn trials() -> Vec<Trial> {
         the_callback_example_serves_a_queue
     ];
     for client in CLIENTS {
-        all.push(trial(format!("blocks::clients::{client}"), || check(client, str::to_owned)));
+        all.push(trial(format!("clients::blocks::parcels::{client}"), || check(client, str::to_owned)));
     }
     for (name, variant) in VARIANTS {
         let through_both = || ["psql_f", "psql_c"].iter().try_for_each(|client| check(client, *variant));
-        all.push(trial(format!("blocks::clients::saved_with_{name}"), through_both));
+        all.push(trial(format!("clients::blocks::parcels::saved_with_{name}"), through_both));
     }
     all
 }
@@ -60,7 +60,7 @@ fn outside_strings(script: &str, change: fn(&str) -> String) -> String {
 }
 
 pub fn driver(file: &str) -> PathBuf {
-    repository("tests/blocks/drivers").join(file)
+    repository("tests/clients/blocks/drivers").join(file)
 }
 
 /// Runs the scripts through one of the clients. None may fail.
@@ -94,7 +94,7 @@ pub fn notices_of(server: &Endpoint, client: &str, scripts: &[String]) -> Result
 
 fn check(client: &str, saved_as: fn(&str) -> String) -> Result<()> {
     let server = TestServer::start()?;
-    let scripts: Vec<String> = scripts_in("scripts")?.iter().map(|script| saved_as(script)).collect();
+    let scripts: Vec<String> = scripts_in("parcels")?.iter().map(|script| saved_as(script)).collect();
     expect(notices_of(&server, client, &scripts)?, NOTICES)?;
     let left = "SELECT q_name, priority, corrid, rawtohex(user_data) FROM letters UNION ALL \
                 SELECT q_name, priority, corrid, rawtohex(user_data) FROM parcel_t ORDER BY 2";

@@ -67,7 +67,7 @@ fn covers<'a>(rows: impl Iterator<Item = &'a str>, superuser: &mut Client, query
     let (listed, rows): (BTreeSet<&str>, BTreeSet<&str>) =
         (listed.iter().map(|name| &**name).collect(), rows.collect());
     let (new, gone) = (Vec::from_iter(listed.difference(&rows)), Vec::from_iter(rows.difference(&listed)));
-    ensure!(new.is_empty(), "tests/access has no row that says who may use {new:?}");
-    ensure!(gone.is_empty(), "tests/access has rows for {gone:?}, which the catalog does not list");
+    ensure!(new.is_empty(), "tests/behaviour/access has no row that says who may use {new:?}");
+    ensure!(gone.is_empty(), "tests/behaviour/access has rows for {gone:?}, which the catalog does not list");
     Ok(())
 }

@@ -12,7 +12,7 @@ pub fn trials() -> Vec<Trial> {
 fn have_their_values() -> Result<()> {
     let server = TestServer::start()?;
     let (mut client, mut faults) = (server.connect()?, Vec::new());
-    let table = std::fs::read_to_string(repository("tests/blocks/expressions.txt"))?;
+    let table = std::fs::read_to_string(repository("tests/behaviour/blocks/expressions.txt"))?;
     for line in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let (expression, expected) = line.split_once(" -> ").with_context(|| format!("no arrow in {line}"))?;
         let answer = client.query(&format!(

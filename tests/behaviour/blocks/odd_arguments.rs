@@ -20,7 +20,7 @@ pub fn trials() -> Vec<Trial> {
 fn get_an_answer() -> Result<()> {
     let server = TestServer::start()?;
     let (mut client, mut rng) = (server.connect()?, Rng::with_seed(0));
-    let table = std::fs::read_to_string(repository("tests/blocks/expressions.txt"))?;
+    let table = std::fs::read_to_string(repository("tests/behaviour/blocks/expressions.txt"))?;
     let functions: Vec<&str> = Regex::new(r"[a-z][\w.]*\(")?.find_iter(&table).map(|found| found.as_str()).collect();
     let values: Vec<String> = ODD_VALUES.split(';').map(|value| format!("({value})")).collect();
     for _ in 0..ROUNDS {
