@@ -1,7 +1,7 @@
 //! The part of an executor that other threads reach, and the list of all such parts. The word is PostgreSQL's.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -103,7 +103,7 @@ impl Backend {
             pid: self.pid,
             user: self.user.clone(),
             application_name,
-            client: self.client_address.unwrap_or((Ipv4Addr::UNSPECIFIED, 0).into()),
+            client: self.client_address,
             backend_start: self.started,
             transaction_start: state.transaction_start,
             query_start: state.query_start,

@@ -165,6 +165,9 @@ async fn it_is_listed_counted_and_shut_down_like_a_connection() {
     run_all(&mut job, &["BEGIN"]).await;
     let activity = format!("SELECT application_name, state, query FROM pg_stat_activity WHERE pid = {}", job.pid());
     assert_eq!(texts(&mut admin, &activity).await, ["job", "idle in transaction", "BEGIN"]);
+    let addressed =
+        "SELECT count(*)::text FROM pg_stat_activity WHERE client_addr IS NOT NULL OR client_port IS NOT NULL";
+    assert_eq!(texts(&mut admin, addressed).await, ["0"]);
     assert_eq!(fixture.open(ADMIN).err().map(|error| error.sqlstate()), Some("53300"));
     job.close().await.unwrap();
     assert_eq!(texts(&mut admin, &activity).await, [""; 0]);

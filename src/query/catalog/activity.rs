@@ -39,8 +39,8 @@ fn sessions(cx: &QueryContext) -> Result<SystemRows> {
             false => record! { query: "<insufficient privilege>" },
             true => record! {
                 query: session.query,
-                client_addr: session.client.ip().to_string(),
-                client_port: i32::from(session.client.port()),
+                client_addr: session.client.map(|address| address.ip().to_string()),
+                client_port: session.client.map(|address| i32::from(address.port())),
                 backend_start: session.backend_start,
                 xact_start: session.transaction_start,
                 query_start: session.query_start,

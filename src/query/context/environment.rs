@@ -44,7 +44,8 @@ pub struct SessionInfo {
     pub pid: i32,
     pub user: String,
     pub application_name: String,
-    pub client: SocketAddr,
+    /// `None` for work that the server does by itself.
+    pub client: Option<SocketAddr>,
     pub backend_start: Timestamp,
     pub transaction_start: Option<Timestamp>,
     pub query_start: Option<Timestamp>,
