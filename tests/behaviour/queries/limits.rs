@@ -77,7 +77,8 @@ fn deeper_queries_are_refused() -> Result<()> {
     let too_deep = too_deep.chain(nests.map(|(open, close)| format!("SELECT {}", nested(open, "1", close, 20_000))));
     let too_large = [
         format!("SELECT {}", nested("(", "true", " BETWEEN false AND true)", 60)),
-        format!("SELECT {}", nested("position(", "1", ", 1)", 60)),
+        // The parser tries each level as a subquery and then as a row, which takes 2^25 steps unless it is stopped.
+        format!("SELECT {}", nested("((SELECT ", "1", "), 1)", 25)),
         format!("SELECT 1 FROM dual{}", " CROSS JOIN (SELECT 1)".repeat(5000)),
         chained("?", 1500),
     ];
