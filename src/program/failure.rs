@@ -47,7 +47,10 @@ impl Failure {
             Error::Unusable { .. } | Error::Io(_) => {
                 Some("Give --data a directory that this user can write to, on a disk that has room.")
             }
-            Error::Failed(_) => Some("See to the disk, and start the server again. It keeps all that it acknowledged."),
+            Error::Failed(_) => Some(
+                "If the cause is the disk, see to that, and otherwise report it as a bug. \
+                 Then start the server again. It keeps all that it acknowledged.",
+            ),
             _ => None,
         };
         Failure { cause: cause.to_string(), advice: advice.map(Into::into), is_of_setting: false }

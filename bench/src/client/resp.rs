@@ -28,7 +28,7 @@ impl Resp {
         write!(output, "*{}\r\n", command.len() + values.len())?;
         let mut put = |word: &[u8]| {
             output.put_u8(b'$');
-            output.put_slice(itoa::Buffer::new().format(word.len()).as_bytes());
+            output.put_slice(word.len().format_into(&mut core::fmt::NumBuffer::new()).as_bytes());
             output.put_slice(b"\r\n");
             output.put_slice(word);
             output.put_slice(b"\r\n");

@@ -1,5 +1,6 @@
 //! PostgreSQL's text form of each type.
 
+use core::fmt::NumBuffer;
 use std::fmt::Write;
 
 use bytes::{BufMut, BytesMut};
@@ -48,10 +49,10 @@ pub(crate) fn write(value: &Value, formatting: &Formatting, out: &mut BytesMut) 
         Value::Null => {}
         Value::Unknown(text) | Value::Text(text) | Value::Json(text) | Value::Jsonb(text) => put(text),
         Value::Bool(truth) => put(if *truth { "t" } else { "f" }),
-        Value::Int2(number) => put(itoa::Buffer::new().format(*number)),
-        Value::Int4(number) => put(itoa::Buffer::new().format(*number)),
-        Value::Int8(number) => put(itoa::Buffer::new().format(*number)),
-        Value::Oid(number) => put(itoa::Buffer::new().format(*number)),
+        Value::Int2(number) => put(number.format_into(&mut NumBuffer::new())),
+        Value::Int4(number) => put(number.format_into(&mut NumBuffer::new())),
+        Value::Int8(number) => put(number.format_into(&mut NumBuffer::new())),
+        Value::Oid(number) => put(number.format_into(&mut NumBuffer::new())),
         Value::Bytea(bytes) => write_bytea(bytes, formatting.bytea_output, out),
         Value::Array(items) => array::write_text(items, formatting, out),
         Value::Record(fields) => composite::write(fields, formatting, out),
