@@ -12,6 +12,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 # A module's path from its crate's root.
@@ -25,7 +26,9 @@ UNIT_TESTS = re.compile(r"^#\[cfg\(test\)\]\nmod \w+ \{.*", re.DOTALL | re.MULTI
 USE = re.compile(r"\buse\s+([^;]+);")
 PATH_IN_CODE = re.compile(r"\b(?:crate|super)(?:::\w+)+")
 # An indented `type` is a trait's associated type, whose name is not ours to choose.
-TYPE = re.compile(r"^(?:[ ]*(?:pub(?:\([^)]*\))? )?(?:struct|enum|trait)|(?:pub(?:\([^)]*\))? )?type) ([A-Z]\w*)", re.MULTILINE)
+TYPE = re.compile(
+    r"^(?:[ ]*(?:pub(?:\([^)]*\))? )?(?:struct|enum|trait)|(?:pub(?:\([^)]*\))? )?type) ([A-Z]\w*)", re.MULTILINE
+)
 
 
 def imported(tree: str) -> Iterator[tuple[Module, str]]:
@@ -52,10 +55,12 @@ class Crate:
             if not is_nested and "tests" not in parts:
                 self.files[parts[:-1] if parts[-1] == "mod" or parts == ("lib",) else parts] = file
         self.code = {
-            module: COMMENT_OR_STRING.sub("", UNIT_TESTS.sub("", file.read_text())) for module, file in self.files.items()
+            module: COMMENT_OR_STRING.sub("", UNIT_TESTS.sub("", file.read_text()))
+            for module, file in self.files.items()
         }
         self.uses = {
-            module: [item for tree in USE.findall(code) for item in imported(tree)] for module, code in self.code.items()
+            module: [item for tree in USE.findall(code) for item in imported(tree)]
+            for module, code in self.code.items()
         }
 
     def home(self, module: Module, path: Module) -> Module | None:
@@ -85,26 +90,28 @@ class Crate:
         # For each folder, what each of its children uses, with a file that shows it.
         folders: dict[Module, dict[Module, dict[Module, Path]]] = defaultdict(lambda: defaultdict(dict))
         for user, used in self.imports():
-            depth = next((at for at, pair in enumerate(zip(user, used)) if pair[0] != pair[1]), min(len(user), len(used)))
+            depth = len(list(takewhile(lambda pair: pair[0] == pair[1], zip(user, used, strict=False))))
             # A folder's own file speaks for its children, and so counts as one of them only at the root.
             if user != used and (depth == 0 or depth < min(len(user), len(used))):
                 folders[user[:depth]][user[: depth + 1]].setdefault(used[: depth + 1], self.files[user])
         for folder, graph in folders.items():
             for cycle in cycles_in(graph):
                 if not folder or any(self.files[child].name == "mod.rs" for child in cycle):
-                    steps = [f"{graph[user][used]} uses {'::'.join(used) or 'the root'}" for user, used in zip(cycle, cycle[1:])]
+                    steps = [
+                        f"{graph[user][used]} uses {'::'.join(used) or 'the root'}" for user, used in pairwise(cycle)
+                    ]
                     yield "a cycle: " + ", ".join(steps)
 
 
 def cycles_in(graph: dict[Module, dict[Module, Path]]) -> Iterator[list[Module]]:
     """Cycles, each with its first module again at the end. Every edge that lies on a cycle is in one of them."""
     shown: set[tuple[Module, Module]] = set()
-    for start in graph:
-        for second in graph[start]:
+    for start, used in graph.items():
+        for second in used:
             routes, seen = [[start, second]], {second}
             for route in routes:
                 if route[-1] == start:
-                    edges = set(zip(route, route[1:]))
+                    edges = set(pairwise(route))
                     if not edges <= shown:
                         shown |= edges
                         yield route

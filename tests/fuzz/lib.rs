@@ -5,6 +5,9 @@ mod harness;
 mod targets;
 
 use anyhow::{Result, bail};
+// Only the example uses it, but an example cannot have an optional dependency of its own.
+#[cfg(feature = "libfuzzer")]
+use libfuzzer_sys as _;
 
 pub use harness::mutator::Mutator;
 
