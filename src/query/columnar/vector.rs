@@ -18,13 +18,15 @@ pub(crate) const NO_ROW: u32 = u32::MAX;
 const MIN_BUFFER_BYTES: usize = 256;
 const MAX_BUFFER_BYTES: usize = 256 << 10;
 
-/// A value of this size gets a buffer of its own, and so many bytes are worth sharing instead of copying.
+/// A value of this size that does not fit the open buffer gets one of its own, and so many bytes are worth sharing instead of copying.
 const LARGE_BYTES: usize = 32 << 10;
 
 /// In a buffer, a value follows its length: one byte, or this byte and then four.
 const LONG_LENGTH: u8 = u8::MAX;
 
 pub(crate) type SharedVector = Arc<Vector>;
+
+type BufferList = Arc<Vec<Arc<Vec<u8>>>>;
 
 #[derive(Default)]
 pub(crate) struct Vector {
@@ -33,10 +35,13 @@ pub(crate) struct Vector {
     nulls: Vec<bool>,
     /// Whether slots point into buffers. A vector holds integers or bytes, never both.
     holds_bytes: bool,
-    full_buffers: Arc<Vec<Arc<Vec<u8>>>>,
+    full_buffers: BufferList,
     full_bytes: usize,
     /// The buffer that is being filled. Its number follows those of the full ones.
     open_buffer: Vec<u8>,
+    /// The buffers that it last took over from another vector, and what that added to their slots. All batches of a
+    /// sort or a join have one list, which would otherwise be counted again with each.
+    last_shared: Option<(BufferList, u64)>,
 }
 
 /// The room that a value takes in a buffer.
@@ -99,7 +104,7 @@ impl Vector {
             rows.iter().map(|&row| row == NO_ROW || self.is_null(row as usize)).collect()
         };
         let (full_buffers, open_buffer) = (self.full_buffers.clone(), self.open_buffer.clone());
-        Arc::new(Vector { slots, nulls, full_buffers, open_buffer, ..*self })
+        Arc::new(Vector { slots, nulls, full_buffers, open_buffer, last_shared: None, ..*self })
     }
 
     /// Adds a value without counting it, for a vector that is no larger than a batch.
@@ -129,8 +134,15 @@ impl Vector {
     /// go. Buffers that are nearly all in use, or whose values are repeated, are shared instead.
     pub(crate) fn keep_all(&mut self, other: &Vector, memory: &MemoryReservation) -> Result<()> {
         let used: usize = if other.holds_bytes { other.iter().map(room_for).sum() } else { 0 };
-        let shares = used >= LARGE_BYTES && other.full_bytes <= used + used / 8 && other.open_buffer.is_empty();
-        let growth = self.slot_growth(other.len()) + if shares { other.full_bytes } else { used };
+        let is_held = self.renumbering_of(other).is_some();
+        let is_worth_sharing = used >= LARGE_BYTES && other.full_bytes <= used + used / 8;
+        let shares = (is_held || is_worth_sharing) && other.open_buffer.is_empty();
+        let new_bytes = match (shares, is_held) {
+            (true, true) => 0,
+            (true, false) => other.full_bytes,
+            (false, _) => used,
+        };
+        let growth = self.slot_growth(other.len()) + new_bytes;
         self.change(growth, memory, |it| {
             it.slots.reserve(other.len());
             if shares || !other.holds_bytes {
@@ -201,15 +213,29 @@ impl Vector {
         Arc::make_mut(&mut self.full_buffers).push(Arc::new(buffer));
     }
 
+    /// What to add to the slots of `other`, if its buffers are the ones that were last taken over.
+    fn renumbering_of(&self, other: &Vector) -> Option<u64> {
+        let (buffers, renumbering) = self.last_shared.as_ref()?;
+        Arc::ptr_eq(buffers, &other.full_buffers).then_some(*renumbering)
+    }
+
+    /// Takes over the buffers of `other`, and returns what to add to its slots.
+    fn share_buffers(&mut self, other: &Vector) -> u64 {
+        self.close_buffer();
+        let renumbering = (self.full_buffers.len() as u64) << 32;
+        Arc::make_mut(&mut self.full_buffers).extend_from_slice(&other.full_buffers);
+        self.full_bytes += other.full_bytes;
+        self.holds_bytes = true;
+        self.last_shared = Some((other.full_buffers.clone(), renumbering));
+        renumbering
+    }
+
     fn append_sharing(&mut self, other: &Vector) {
-        let mut renumbering = 0;
-        if other.holds_bytes {
-            self.close_buffer();
-            renumbering = (self.full_buffers.len() as u64) << 32;
-            Arc::make_mut(&mut self.full_buffers).extend_from_slice(&other.full_buffers);
-            self.full_bytes += other.full_bytes;
-            self.holds_bytes = true;
-        }
+        let renumbering = match self.renumbering_of(other) {
+            Some(renumbering) => renumbering,
+            None if other.holds_bytes => self.share_buffers(other),
+            None => 0,
+        };
         if !other.nulls.is_empty() {
             self.nulls.resize(self.len(), false);
             self.nulls.extend(&other.nulls);

@@ -1,7 +1,7 @@
 //! The memory that all of a server's queries share.
 //!
-//! Whatever a query holds in proportion to its input is counted here before it is allocated. Nothing spills to disk:
-//! the query that would pass the limit fails, and the others go on.
+//! Whatever a query holds in proportion to its input is counted here: what it collects before that is allocated, and
+//! a batch once it is made. Nothing spills to disk: the query that would pass the limit fails, and the others go on.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

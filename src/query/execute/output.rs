@@ -61,10 +61,13 @@ impl ResultRows {
                 rows.push(row.drain(..));
             } else if !rows.is_empty() && start.elapsed() > STEP_TIME {
                 break;
-            } else if let Some(batch) = batches.next() {
-                (self.current, self.position) = (batch?, 0);
             } else {
-                self.batches = None;
+                // A sort's last batch refers to all of its bytes, which stop being counted once the next is asked for.
+                (self.current, self.position) = (RowBatch::default(), 0);
+                match batches.next() {
+                    Some(batch) => self.current = batch?,
+                    None => self.batches = None,
+                }
             }
         }
         Ok(())

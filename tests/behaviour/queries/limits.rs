@@ -12,6 +12,7 @@ pub fn trials() -> Vec<Trial> {
         deeper_queries_are_refused,
         a_query_that_outgrows_its_memory_fails_alone,
         held_rows_count_once,
+        a_repeated_value_counts_once,
         paused_cursors_count_against_the_memory
     ]
 }
@@ -77,8 +78,8 @@ fn deeper_queries_are_refused() -> Result<()> {
     let too_deep = too_deep.chain(nests.map(|(open, close)| format!("SELECT {}", nested(open, "1", close, 20_000))));
     let too_large = [
         format!("SELECT {}", nested("(", "true", " BETWEEN false AND true)", 60)),
-        // The parser tries each level as a subquery and then as a row, which takes 2^25 steps unless it is stopped.
-        format!("SELECT {}", nested("((SELECT ", "1", "), 1)", 25)),
+        // The parser tries each level as a subquery and then as a row, and would take exponential time to give up.
+        format!("SELECT {}", nested("((SELECT ", "1", "), 1 1)", 25)),
         format!("SELECT 1 FROM dual{}", " CROSS JOIN (SELECT 1)".repeat(5000)),
         chained("?", 1500),
     ];
@@ -117,6 +118,18 @@ fn held_rows_count_once() -> Result<()> {
     let sql = "SELECT count(DISTINCT s), max(r) FROM (SELECT s, rank() OVER (ORDER BY n % 1000) AS r
                FROM (SELECT n, repeat('x', 200) AS s FROM generate_series(1, 80000) n) a) b";
     ensure!(server.connect()?.run(sql)? == [["1", "79921"]]);
+    Ok(())
+}
+
+fn a_repeated_value_counts_once() -> Result<()> {
+    let server = TestServer::start_with(|config| config.limits.query_memory_bytes = 16 << 20)?;
+    let mut client = server.connect()?;
+    client.run("CALL dbms_aqadm.create_queue('q')")?;
+    client.run("SELECT dbms_aq.enqueue('q', repeat('x', 1000000))")?;
+    // Each of the join's 25 batches refers to the payload, and so does each batch of the half that the sort keeps.
+    let sql = "SELECT g, length(user_data)
+               FROM (SELECT g, user_data FROM generate_series(1, 100000) g, q ORDER BY g OFFSET 49999 LIMIT 1) t";
+    ensure!(client.run(sql)? == [["50000", "1000000"]]);
     Ok(())
 }
 
