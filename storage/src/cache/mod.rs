@@ -68,11 +68,6 @@ impl CachedStore {
         Reader::new(self, Reach::Disk)
     }
 
-    /// Never reads the store.
-    pub fn cached_body(&self, run: RunId) -> Option<Arc<Body>> {
-        self.bodies.get(&run)
-    }
-
     pub fn cache_body(&self, run: RunId, body: Arc<Body>) {
         self.bodies.insert(run, body);
     }

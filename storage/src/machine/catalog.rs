@@ -166,8 +166,7 @@ impl Applier<'_> {
     }
 
     pub(super) fn put_retired(&mut self, consumer: Id, is_swept: bool) {
-        let was_unswept = self.machine.retired.insert(consumer, is_swept) == Some(false);
-        self.machine.unswept = self.machine.unswept + usize::from(!is_swept) - usize::from(was_unswept);
+        self.machine.retired.insert(consumer, is_swept);
         self.batch.put(Key::Retired(consumer), &is_swept);
     }
 

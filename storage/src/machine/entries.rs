@@ -29,7 +29,7 @@ impl Applier<'_> {
         self.write_entry(address, old, new, body.as_deref())?;
         let lives = match (existed, remains) {
             (false, true) => self.add_claim(run).map(|()| true)?,
-            (true, false) => self.release_claim(run, address)?,
+            (true, false) => self.release_claim(run)?,
             _ => true,
         };
         if lives && thinned {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Applier;
-use super::claims::miscounted;
+use super::claims::too_few_claims;
 use crate::format::body::{Body, Contents};
 use crate::format::entry::Header;
 use crate::format::ids::{Address, Id, Position, RunId};
@@ -156,7 +156,7 @@ impl Applier<'_> {
         let bytes =
             (trimmed.encoded().len() + apart.iter().map(|place| body.payload_bytes(place)).sum::<usize>()) as u64;
         if claims > header.claims {
-            return Err(miscounted(run, "fewer"));
+            return Err(too_few_claims(run));
         }
         if claims == header.claims && bytes * TRIM_DIVISOR <= header.bytes {
             self.delete_contents(run, header.apart - live, header.bytes - bytes)?;

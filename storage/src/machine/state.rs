@@ -28,10 +28,6 @@ pub struct StateMachine {
     pub retired: HashMap<Id, bool>,
     pub staged: HashMap<RunId, Header>,
     pub prepared: BTreeMap<String, PreparedWork>,
-    /// How many in `retired` may still have entries.
-    pub(super) unswept: usize,
-    /// Runs up to this sequence number were committed before this machine was loaded.
-    pub(super) inherited_until: u64,
     pub(super) table_queues: Children,
     pub(super) queue_consumers: Children,
     pub(super) recent_entries: HashMap<Address, Arc<Entry>>,
@@ -78,8 +74,6 @@ impl StateMachine {
             roles,
             types: reader.all::<Arc<UserType>>(KeyKind::Type)?.into_iter().map(|ty| (ty.name.clone(), ty)).collect(),
             totals,
-            inherited_until: totals.sequence,
-            unswept: retired.iter().filter(|(_, swept)| !swept).count(),
             tables: tables.into_iter().map(|table| (table.name.clone(), table)).collect(),
             table_queues: Children(queues.iter().map(|queue| (queue.table.id, queue.id)).collect()),
             queue_consumers: Children(consumers.iter().map(|(id, consumer)| (consumer.queue, *id)).collect()),
