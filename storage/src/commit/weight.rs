@@ -21,7 +21,7 @@ pub fn weight(record: &Record, machine: &StateMachine) -> usize {
 
 fn work_weight(work: &Work) -> usize {
     let runs = work.runs.iter().map(|NewRun { summary, contents }| {
-        summary.claims.len() * summary.schedules.len() * WRITE_WEIGHT
+        summary.addressees.len() * summary.schedules.len() * WRITE_WEIGHT
             + contents.as_ref().map_or(WRITE_WEIGHT, |contents| contents.bytes())
     });
     runs.sum::<usize>() + (work.changes.len() + work.keys.len() + work.abandoned.len()) * WRITE_WEIGHT

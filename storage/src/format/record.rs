@@ -95,7 +95,7 @@ pub struct RunSummary {
     /// In order of priority.
     pub schedules: SmallVec<Schedule, 1>,
     /// In order of consumer.
-    pub claims: SmallVec<Claim, 1>,
+    pub addressees: SmallVec<Addressee, 1>,
 }
 
 /// The places of a run that have the same sort priority, delay and expiration, and so start in the same state.
@@ -107,13 +107,14 @@ pub struct Schedule {
     pub places: Places,
 }
 
+/// A consumer, and the places of a new run that are for it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Claim {
+pub struct Addressee {
     pub consumer: Arc<Consumer>,
     pub places: Places,
 }
 
-/// A consumer that is only ever named in recipient lists comes into being with its first claim.
+/// A consumer that is only ever named in recipient lists comes into being with its first message.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Consumer {
     pub id: Id,
@@ -121,7 +122,7 @@ pub struct Consumer {
 }
 
 impl RunSummary {
-    /// One entry per sort priority for a consumer that claims `places`. Some may be empty.
+    /// One entry per sort priority for a consumer that is sent `places`. Some may be empty.
     pub fn entries(&self, places: Places, sequence: u64, now: Timestamp) -> impl Iterator<Item = (i32, Entry)> {
         self.schedules.chunk_by(|a, b| a.sort_priority == b.sort_priority).map(move |schedules| {
             let mut entry = Entry {

@@ -11,7 +11,7 @@ use crate::format::entry::{Entry, Header, Phase, StoredConsumer};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::keys::Key;
 use crate::format::places::Places;
-use crate::format::record::{Claim, Consumer, NewRun, PreparedWork, Remembered, RunSummary, Schedule};
+use crate::format::record::{Addressee, Consumer, NewRun, PreparedWork, Remembered, RunSummary, Schedule};
 use crate::{Grant, Name, PayloadType, Queue, QueueTable, Result, Role, RoleOptions, TableSpec, UserType};
 
 const STRAYS_QUEUE: &str = "lost_and_found";
@@ -119,7 +119,7 @@ impl Applier<'_> {
             queue: queue.id,
             correlated: true,
             schedules: [Schedule { sort_priority: 0, delay: Duration::ZERO, expiration: None, places }].into(),
-            claims: [Claim { consumer: Arc::new(Consumer { id: queue.id, name: None }), places }].into(),
+            addressees: [Addressee { consumer: Arc::new(Consumer { id: queue.id, name: None }), places }].into(),
         };
         self.commit_run(&NewRun { summary, contents: Some(contents) })?;
         Ok(queue.name.clone())

@@ -89,16 +89,16 @@ impl Applier<'_> {
         let (run, sequence) = (summary.id, self.next_sequence());
         let mut body = contents.as_ref().map(|contents| contents.body.clone());
         let mut claims = 0;
-        for claim in summary.claims.iter().filter(|claim| !claim.places.is_empty()) {
-            let consumer = claim.consumer.id;
-            let exists = self.declare_consumer(summary.queue, consumer, claim.consumer.name.as_ref());
+        for addressee in summary.addressees.iter().filter(|addressee| !addressee.places.is_empty()) {
+            let consumer = addressee.consumer.id;
+            let exists = self.declare_consumer(summary.queue, consumer, addressee.consumer.name.as_ref());
             if !exists {
                 continue;
             }
             if summary.correlated && body.is_none() {
                 body = Some(self.body(run)?);
             }
-            for (priority, entry) in summary.entries(claim.places, sequence, self.now) {
+            for (priority, entry) in summary.entries(addressee.places, sequence, self.now) {
                 if !entry.groups.is_empty() {
                     let address = Address { consumer, position: Position::new(priority, sequence) };
                     self.write_entry(address, None, entry, body.as_deref().filter(|_| summary.correlated))?;
@@ -106,7 +106,7 @@ impl Applier<'_> {
                 }
             }
             if let Some(counts) = self.counts(consumer) {
-                counts.enqueued += claim.places.len() as u64;
+                counts.enqueued += addressee.places.len() as u64;
             }
         }
         if claims == 0 {

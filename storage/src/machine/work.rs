@@ -41,7 +41,8 @@ impl Applier<'_> {
         if self.machine.prepared.contains_key(&prepared.info.gid) {
             return Err(Error::PreparedExists(prepared.info.gid));
         }
-        let consumers = prepared.work.runs.iter().flat_map(|run| &run.summary.claims).map(|claim| claim.consumer.id);
+        let consumers =
+            prepared.work.runs.iter().flat_map(|run| &run.summary.addressees).map(|addressee| addressee.consumer.id);
         self.use_id(consumers.fold(prepared.info.id, u64::max));
         self.batch.put(Key::Prepared(prepared.info.id), &prepared);
         self.machine.prepared.insert(prepared.info.gid.clone(), prepared);

@@ -1,7 +1,7 @@
 //! The entries of one queue, in the order that a scan shows them.
 //!
 //! A queue's entries lie under each of its consumers, the ready ones apart from the idle ones. A scan merges them by position, which puts
-//! rows in dequeue order and brings the claims on one message together. A deep queue with a few priorities is read in
+//! rows in dequeue order and brings the entries of one message together. A deep queue with a few priorities is read in
 //! commit order instead, because dequeue order would read each run once per priority.
 
 use std::collections::BTreeMap;
@@ -114,14 +114,19 @@ impl Merge {
                 continue;
             }
             let sequence = UNCOMMITTED + index as u64;
-            for claim in summary.claims.iter().filter(|claim| subscribed(&claim.consumer)) {
+            for addressee in summary.addressees.iter().filter(|addressee| subscribed(&addressee.consumer)) {
                 let mut queued = 0;
-                for (priority, entry) in summary.entries(claim.places, sequence, now) {
+                for (priority, entry) in summary.entries(addressee.places, sequence, now) {
                     self.queue_up(Position::new(priority, sequence), self.feeds.len(), Arc::new(entry));
                     queued += 1;
                 }
                 let unread = Position::END..Position::END;
-                self.feeds.push(Feed { consumer: claim.consumer.clone(), readiness: Readiness::Ready, unread, queued });
+                self.feeds.push(Feed {
+                    consumer: addressee.consumer.clone(),
+                    readiness: Readiness::Ready,
+                    unread,
+                    queued,
+                });
             }
         }
     }
@@ -150,22 +155,22 @@ impl Merge {
         Ok(())
     }
 
-    /// Puts every consumer's entry at the next position in `claims`.
+    /// Puts every consumer's entry at the next position in `entries`.
     pub fn pop(
         &mut self,
         reader: Reader<'_>,
         request: &ScanRequest,
-        claims: &mut Vec<ConsumerEntry>,
+        entries: &mut Vec<ConsumerEntry>,
     ) -> Read<Option<Position>> {
-        claims.clear();
+        entries.clear();
         let Some(&(_, position, _)) = self.next.keys().next() else { return Ok(None) };
         while let Some(first) = self.next.first_entry().filter(|first| first.key().1 == position) {
             let ((.., index), entry) = first.remove_entry();
             let feed = &mut self.feeds[index];
             feed.queued -= 1;
             // The index lists an entry as both ready and idle if only some of its messages are ready.
-            if claims.last().is_none_or(|(consumer, _)| consumer.id != feed.consumer.id) {
-                claims.push((feed.consumer.clone(), entry));
+            if entries.last().is_none_or(|(consumer, _)| consumer.id != feed.consumer.id) {
+                entries.push((feed.consumer.clone(), entry));
             }
             self.read_ahead(reader, index, request)?;
         }

@@ -101,19 +101,19 @@ impl Scan {
     fn fill(&mut self, latest: Reader<'_>, view: &View, role: &Role, wanted: usize) -> Read<()> {
         let reader = latest.at(&view.snapshot);
         let mut rows = RowReader::new(view, &self.request, latest)?;
-        let mut claims = Vec::new();
+        let mut entries = Vec::new();
         while self.rows.len() < wanted && (rows.bytes < BATCH_BYTES || self.rows.is_empty()) {
             let Some(merge) = &mut self.merge else {
                 let Some(queue) = self.queues.pop_front() else { break };
                 self.merge = Some(Merge::start(reader, view, queue, &self.request)?);
                 continue;
             };
-            match merge.pop(reader, &self.request, &mut claims)? {
+            match merge.pop(reader, &self.request, &mut entries)? {
                 // The entries at one position have one origin.
-                Some(_) if merge.queue.exception && !role.may_read(&merge.queue, &claims[0].1) => {}
+                Some(_) if merge.queue.exception && !role.may_read(&merge.queue, &entries[0].1) => {}
                 Some(_)
-                    if self.request.idle_only && claims.iter().all(|(_, entry)| entry.ready() == entry.places()) => {}
-                Some(position) => rows.read(&merge.queue, position, &claims, &mut self.rows)?,
+                    if self.request.idle_only && entries.iter().all(|(_, entry)| entry.ready() == entry.places()) => {}
+                Some(position) => rows.read(&merge.queue, position, &entries, &mut self.rows)?,
                 None => self.merge = None,
             }
         }

@@ -35,7 +35,7 @@ impl<'a> RowReader<'a> {
         &mut self,
         queue: &Arc<Queue>,
         position: Position,
-        claims: &[ConsumerEntry],
+        entries: &[ConsumerEntry],
         rows: &mut Vec<Message>,
     ) -> Read<()> {
         let own = position.uncommitted_run().and_then(|index| self.view.own.runs.get(index));
@@ -44,25 +44,25 @@ impl<'a> RowReader<'a> {
         let body = match (&unwritten, own) {
             (Some(contents), _) => Some(contents.body.clone()),
             (None, Some(run)) => reader.body(run.summary.id)?,
-            (None, None) => self.bodies.body(claims[0].1.run)?,
+            (None, None) => self.bodies.body(entries[0].1.run)?,
         };
         let Some(body) = body else { return Ok(()) };
         self.bytes += body.memory_bytes();
 
         let first_row = rows.len();
         let mut wanted = self.wanted(&body);
-        let every_claim = self.request.per_consumer || claims.len() == 1;
+        let every_entry = self.request.per_consumer || entries.len() == 1;
         // A message that shows once shows as its least advanced consumer has it, so those are tried first.
-        let ranks: &[Option<u8>] = if every_claim { &[None] } else { &[Some(0), Some(1), Some(2)] };
+        let ranks: &[Option<u8>] = if every_entry { &[None] } else { &[Some(0), Some(1), Some(2)] };
         for rank in ranks {
-            for (consumer, entry) in claims {
+            for (consumer, entry) in entries {
                 let removed = self.view.own.taken(Address { consumer: consumer.id, position }).removed;
                 let places = entry.places_where(|state| rank.is_none_or(|rank| rank == progress(state.phase)));
                 let places = (places & wanted) - removed;
                 if places.is_empty() {
                     continue;
                 }
-                if !every_claim {
+                if !every_entry {
                     wanted -= places;
                 }
                 let (queue, consumer, entry, body) = (queue.clone(), consumer.clone(), entry.clone(), body.clone());
@@ -71,7 +71,7 @@ impl<'a> RowReader<'a> {
                 source.read(reader, places, unwritten.as_ref(), rows)?;
             }
         }
-        if claims.len() > 1 {
+        if entries.len() > 1 {
             rows[first_row..].sort_by_key(Message::place);
         }
         if self.request.payloads {

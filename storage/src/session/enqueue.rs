@@ -286,7 +286,7 @@ impl<'a> Enqueue<'a> {
         let sort_priority = self.definition.table.sort_priority(message.priority);
         let place = run.push(message, sort_priority, self.now, self.engine.tuning())?;
         for name in message.recipients {
-            run.claim(&self.recipients[name], Places::one(place));
+            run.add_addressee(&self.recipients[name], Places::one(place));
         }
         if message.recipients.is_empty() {
             portion.unaddressed |= Places::one(place);
@@ -306,7 +306,7 @@ impl<'a> Enqueue<'a> {
         let mut judge = Judge::new(interrupt);
         let claimed = self.claim_for_subscribers(portion.run, portion.unaddressed, &mut judge);
         let run = self.transaction.run(portion.run);
-        let entries = run.entries() - portion.entries_before + portion.correlations * run.summary.claims.len();
+        let entries = run.entries() - portion.entries_before + portion.correlations * run.summary.addressees.len();
         let size = WorkSize { bytes: portion.bytes, entries };
         self.transaction.record(JournalStep::Appended { run: portion.run, places: portion.places, size });
         claimed?;
@@ -350,7 +350,7 @@ impl<'a> Enqueue<'a> {
                     rows.iter().zip(answers).filter(|(_, matches)| *matches).map(|(row, _)| row.place()).collect();
             }
             if !claimed.is_empty() {
-                self.transaction.run(run).claim(consumer, claimed);
+                self.transaction.run(run).add_addressee(consumer, claimed);
                 unclaimed -= claimed;
             }
         }

@@ -227,10 +227,12 @@ impl Transaction {
 
     fn reindex(&mut self, index: usize) {
         let Some(run) = self.own.runs.get(index).filter(|_| index < self.indexed_runs) else { return };
-        for claim in &run.summary.claims {
-            for (priority, mut entry) in run.summary.entries(claim.places, UNCOMMITTED + run.ordinal, self.indexed_at) {
+        for addressee in &run.summary.addressees {
+            for (priority, mut entry) in
+                run.summary.entries(addressee.places, UNCOMMITTED + run.ordinal, self.indexed_at)
+            {
                 let position = Position::new(priority, UNCOMMITTED + index as u64);
-                let address = Address { consumer: claim.consumer.id, position };
+                let address = Address { consumer: addressee.consumer.id, position };
                 entry.remove(self.own.taken(address).removed);
                 // Expiration counts from a commit that has not happened.
                 entry.groups.iter_mut().for_each(|group| group.state.expires_at = None);

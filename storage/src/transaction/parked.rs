@@ -78,8 +78,10 @@ impl ParkedTransaction {
         let mut recipients = Vec::new();
         for summary in work.runs.iter().map(|run| &run.summary) {
             let queue = queue(summary.queue)?;
-            for claim in summary.claims.iter().filter(|claim| !machine.retired.contains_key(&claim.consumer.id)) {
-                recipients.push(queue.lock().add_lane(claim.consumer.clone(), MessageCounts::default(), 0));
+            for addressee in
+                summary.addressees.iter().filter(|addressee| !machine.retired.contains_key(&addressee.consumer.id))
+            {
+                recipients.push(queue.lock().add_lane(addressee.consumer.clone(), MessageCounts::default(), 0));
             }
         }
         Ok(ParkedTransaction {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::format::body::{Body, BodyBuilder, Contents};
 use crate::format::ids::{Address, Id, RunId};
 use crate::format::places::{MAX_PLACES, Places};
-use crate::format::record::{Claim, Consumer, NewRun, RunSummary, Schedule};
+use crate::format::record::{Addressee, Consumer, NewRun, RunSummary, Schedule};
 use crate::{HashMap, NewMessage, Timestamp, Tuning};
 
 /// A run with large payloads is closed at this many times the size of a body, since it is freed only as a whole.
@@ -53,11 +53,11 @@ enum RunBody {
 impl PendingRun {
     pub fn new(id: RunId, queue: Id, ordinal: u64, builder: BodyBuilder) -> PendingRun {
         let summary =
-            RunSummary { id, queue, correlated: false, schedules: Default::default(), claims: Default::default() };
+            RunSummary { id, queue, correlated: false, schedules: Default::default(), addressees: Default::default() };
         PendingRun { summary, ordinal, body: RunBody::Open(builder), apart: Vec::new(), apart_bytes: 0 }
     }
 
-    /// Adds a message that nobody claims yet, and returns its place. `None` if the run takes no more.
+    /// Adds a message that is addressed to nobody yet, and returns its place. `None` if the run takes no more.
     pub fn push(
         &mut self,
         message: &NewMessage<'_>,
@@ -92,23 +92,23 @@ impl PendingRun {
         Some(place)
     }
 
-    pub fn claim(&mut self, consumer: &Arc<Consumer>, places: Places) {
-        let claims = &mut self.summary.claims;
-        match claims.binary_search_by_key(&consumer.id, |claim| claim.consumer.id) {
-            Ok(index) => claims[index].places |= places,
-            Err(index) => claims.insert(index, Claim { consumer: consumer.clone(), places }),
+    pub fn add_addressee(&mut self, consumer: &Arc<Consumer>, places: Places) {
+        let addressees = &mut self.summary.addressees;
+        match addressees.binary_search_by_key(&consumer.id, |addressee| addressee.consumer.id) {
+            Ok(index) => addressees[index].places |= places,
+            Err(index) => addressees.insert(index, Addressee { consumer: consumer.clone(), places }),
         }
     }
 
     /// Leaves holes: a place is never used again.
     pub fn withdraw(&mut self, places: Places) {
-        self.summary.claims.iter_mut().for_each(|claim| claim.places -= places);
+        self.summary.addressees.iter_mut().for_each(|addressee| addressee.places -= places);
         self.apart.retain(|(place, _)| !places.contains(*place));
     }
 
     /// How many entries the run will have, at most.
     pub fn entries(&self) -> usize {
-        self.summary.claims.len() * self.summary.schedules.len()
+        self.summary.addressees.len() * self.summary.schedules.len()
     }
 
     pub fn close(&mut self) {
