@@ -78,12 +78,12 @@ fn deeper_queries_are_refused() -> Result<()> {
     let too_deep = too_deep.chain(nests.map(|(open, close)| format!("SELECT {}", nested(open, "1", close, 20_000))));
     let too_large = [
         format!("SELECT {}", nested("(", "true", " BETWEEN false AND true)", 60)),
-        // The parser tries each level as a subquery and then as a row, and would take exponential time to give up.
-        format!("SELECT {}", nested("((SELECT ", "1", "), 1 1)", 25)),
         format!("SELECT 1 FROM dual{}", " CROSS JOIN (SELECT 1)".repeat(5000)),
         chained("?", 1500),
     ];
     too_deep.chain(too_large).try_for_each(|sql| fails(&mut client, &sql, "54001"))?;
+    // A parser that tried both forms of each call would take 2^60 steps, and never get as far as the function's name.
+    fails(&mut client, &format!("SELECT {}", nested("position(", "1", ", 1)", 60)), "42883")?;
     client.run("SELECT 1").map(drop)
 }
 
