@@ -4,6 +4,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use pgaq_values::Result;
 
+use super::BATCH_ROWS;
 use super::groups::table_bytes;
 use super::held::HeldRows;
 use super::packed::{Packed, hash_key};
@@ -50,9 +51,11 @@ impl KeyIndex {
         held.memory.grow(count * size_of::<u32>())?;
         let (mut heads, mut next) = (ChainHeads::empty_for(&held)?, vec![NO_ROW; count]);
         // Each row goes to the front of its chain, so the last goes in first.
-        for row in (0..count as u32).rev().filter(|&row| key_of(keys, row).all(|part| part != Packed::Null)) {
+        for start in (0..count).step_by(BATCH_ROWS).rev() {
             cx.check_interrupt()?;
-            next[row as usize] = heads.replace(keys, row);
+            let rows = (start as u32..count.min(start + BATCH_ROWS) as u32).rev();
+            let rows = Vec::from_iter(rows.filter(|&row| key_of(keys, row).all(|part| part != Packed::Null)));
+            heads.add(keys, &rows, &mut next);
         }
         Ok(KeyIndex { held, heads, next })
     }
@@ -76,6 +79,26 @@ impl KeyIndex {
                 .find(hash_key(state, key_of(keys, row)), |&head| key_of(&self.held.keys, head).eq(key_of(keys, row))),
         };
         found.copied().unwrap_or(NO_ROW)
+    }
+
+    /// [`KeyIndex::first`] for each of so many rows.
+    ///
+    /// A large table is not in the processor's cache. In a short loop whose steps do not depend on each other, the
+    /// processor waits for many of its places at once. So hashing, finding and comparing each get a loop of their own.
+    pub(crate) fn firsts(&self, keys: &[SharedVector], count: usize) -> Vec<u32> {
+        let all = 0..count as u32;
+        let ChainHeads::Hashed { state, rows } = &self.heads else {
+            return all.map(|row| self.first(keys, row)).collect();
+        };
+        let hashes = Vec::from_iter(all.clone().map(|row| hash_key(state, key_of(keys, row))));
+        let mut heads = Vec::from_iter(hashes.iter().map(|&hash| rows.find(hash, |_| true).map_or(NO_ROW, |it| *it)));
+        for (row, head) in all.zip(&mut heads) {
+            // A few bits of the hash have matched, which now and then is chance.
+            if *head != NO_ROW && !key_of(&self.held.keys, *head).eq(key_of(keys, row)) {
+                *head = self.first(keys, row);
+            }
+        }
+        heads
     }
 
     /// The held row after this one that has the same key, or [`NO_ROW`].
@@ -119,18 +142,24 @@ impl ChainHeads {
         Ok(ChainHeads::Hashed { state: RandomState::default(), rows: HashTable::with_capacity(count) })
     }
 
-    /// Makes a row the first with its key, and gives the one that was.
-    fn replace(&mut self, keys: &[SharedVector], row: u32) -> u32 {
-        let head = match self {
+    /// Makes each row in turn the first with its key, and notes in `next` the one that was.
+    fn add(&mut self, keys: &[SharedVector], added: &[u32], next: &mut [u32]) {
+        let mut link = |head: &mut u32, row: u32| next[row as usize] = std::mem::replace(head, row);
+        match self {
             ChainHeads::All => unreachable!("rows without keys form no chains"),
-            ChainHeads::Dense { least, rows } => &mut rows[place(*least, keys, row).expect("the range has every key")],
+            ChainHeads::Dense { least, rows } => {
+                for &row in added {
+                    link(&mut rows[place(*least, keys, row).expect("the range has every key")], row);
+                }
+            }
             ChainHeads::Hashed { state, rows } => {
                 let hash = |&row: &u32| hash_key(state, key_of(keys, row));
-                rows.entry(hash(&row), |&head| key_of(keys, head).eq(key_of(keys, row)), hash)
-                    .or_insert(NO_ROW)
-                    .into_mut()
+                // Hashing comes first for the reason that `KeyIndex::firsts` gives.
+                for (&row, hashed) in added.iter().zip(Vec::from_iter(added.iter().map(hash))) {
+                    let entry = rows.entry(hashed, |&head| key_of(keys, head).eq(key_of(keys, row)), hash);
+                    link(entry.or_insert(NO_ROW).into_mut(), row);
+                }
             }
-        };
-        std::mem::replace(head, row)
+        }
     }
 }

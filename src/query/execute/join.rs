@@ -140,7 +140,7 @@ impl IndexedJoin {
             return Ok(false);
         };
         let keys = self.runner.keys(&self.left_keys, &batch)?;
-        let candidates = (0..batch.rows as u32).map(|row| self.index.first(&keys, row)).collect();
+        let candidates = self.index.firsts(&keys, batch.rows);
         self.probe = Probe { batch, candidates, row: 0, row_matched: false };
         Ok(true)
     }
