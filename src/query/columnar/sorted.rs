@@ -51,7 +51,8 @@ pub(crate) struct SortedRows {
 impl SortedRows {
     pub(crate) fn new(held: HeldRows, order: &[SortKey], cx: &QueryContext) -> Result<SortedRows> {
         let rows = held.batch.rows;
-        let scratch_bytes = rows.min(CHUNK_ROWS) * size_of::<u128>();
+        // For the entries, and for the copy of them that a stable sort makes.
+        let scratch_bytes = 2 * rows.min(CHUNK_ROWS) * size_of::<u128>();
         held.memory.grow(rows * size_of::<u32>() + scratch_bytes)?;
         let mut entries: Vec<u128> = Vec::with_capacity(rows.min(CHUNK_ROWS));
         let mut sorted =
@@ -96,8 +97,12 @@ impl SortedRows {
     #[inline]
     fn queue_chunk(&mut self, chunk: Range<usize>) {
         let next = self.numbers[chunk.start];
-        let at = self.chunks.partition_point(|other| self.compare(self.numbers[other.start], next).is_gt());
-        self.chunks.insert(at, chunk);
+        let comes_later = |other: &Range<usize>| self.compare(self.numbers[other.start], next).is_gt();
+        // Where many rows have one key, or the input was nearly in order, a chunk stays first for row after row.
+        match self.chunks.split_last() {
+            Some((first, rest)) if !comes_later(first) => self.chunks.insert(rest.partition_point(comes_later), chunk),
+            _ => self.chunks.push(chunk),
+        }
     }
 
     #[inline]
@@ -119,7 +124,8 @@ impl SortedRows {
             let row = *entry as u32;
             *entry = digit(values.get(row as usize), offset, &self.order[key]) << 32 | u128::from(row);
         }
-        entries.sort_unstable();
+        // The rows came in order and a stable sort keeps it. Such a sort is also much quicker on few distinct digits.
+        entries.sort_by_key(|entry| entry >> 32);
         for tied in entries.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tied| tied.len() > 1) {
             if values.get(tied[0] as u32 as usize).extra_bytes() > offset + DIGIT_BYTES {
                 self.sort_entries(tied, key, offset + DIGIT_BYTES, digits_left - 1);
